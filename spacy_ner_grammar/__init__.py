@@ -1,0 +1,1 @@
+"""Trainable spaCy components for flat, Chinese, nested and discontinuous named entities."""

@@ -1,0 +1,1 @@
+"""From Docs to tensors, the Thinc adapter, and the registered architectures."""

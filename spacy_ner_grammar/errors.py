@@ -1,0 +1,11 @@
+"""The error that commands show as a plain message, with no traceback."""
+
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """A file, option or pipeline that the user has to fix."""
+
+    def __init__(self, message: str, path: Path | str | None = None, line: int | None = None) -> None:
+        place = "" if path is None else f"{path}: " if line is None else f"{path}:{line}: "
+        super().__init__(place + message)

@@ -1,0 +1,1 @@
+"""PyTorch layers and decoders. Nothing here imports spaCy or Thinc."""

@@ -1,0 +1,1 @@
+"""The three components and what they share."""

@@ -1,0 +1,1 @@
+"""Corpus reading, the training loop, upstream pipelines and corpus downloads."""
