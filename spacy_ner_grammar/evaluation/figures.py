@@ -1,0 +1,121 @@
+"""From a pipeline and gold Docs to all the figures."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from ..errors import InputError
+from .calibration import calibration
+from .caveats import caveats
+from .counting import ENTITY_LENGTHS, SENTENCE_LENGTHS, count_sentence, count_sets, label_suffix
+from .given import INPUT_NAMES, usable_sentences
+from .gold import entity_names, gold_sentences
+from .mistakes import KINDS, Mistake, find_mistakes
+from .predicting import Run, run_pipeline
+from .tally import Scores, Tally
+
+
+class Evaluation(NamedTuple):
+    figures: dict[str, Any]
+    mistakes: list[Mistake]
+
+
+def evaluate_pipeline(
+    nlp: Language,
+    gold_docs: Iterable[Doc],
+    *,
+    given: str = "text",
+    spans_key: str | None = None,
+    train_docs: Iterable[Doc] | None = None,
+    compare: Language | None = None,
+) -> dict[str, Any]:
+    """Score a pipeline, one gold sentence at a time, and return what `ner-grammar evaluate --json` writes.
+
+    given: what the pipeline gets of each sentence: "text", "tokens" or "grammar".
+    spans_key: the span group that holds the predictions, or "ents"; by default found from the components.
+    train_docs: the training data, to score seen and unseen names apart.
+    compare: a second pipeline, whose scores are subtracted from the first's.
+    """
+    return run_evaluation(
+        nlp, gold_docs, given=given, spans_key=spans_key, train_docs=train_docs, compare=compare
+    ).figures
+
+
+def run_evaluation(
+    nlp: Language,
+    gold_docs: Iterable[Doc],
+    *,
+    given: str = "text",
+    spans_key: str | None = None,
+    train_docs: Iterable[Doc] | None = None,
+    compare: Language | None = None,
+) -> Evaluation:
+    if given not in INPUT_NAMES:
+        raise InputError(f"given is {given!r}, but must be one of {', '.join(map(repr, INPUT_NAMES))}")
+    all_sentences = gold_sentences(gold_docs)
+    sentences = usable_sentences(all_sentences, given)
+    names = None if train_docs is None else entity_names(train_docs)
+    run = run_pipeline(nlp, sentences, given, spans_key)
+    other = (
+        None if compare is None else run_pipeline(compare, sentences, given, spans_key, key_required=False)
+    )
+    scores = _scores(run, other, names)
+    mistakes = [mistake for prediction in run.predictions for mistake in find_mistakes(prediction)]
+    figures: dict[str, Any] = {
+        "given": given,
+        "input": INPUT_NAMES[given],
+        "sentences": len(sentences),
+        "skipped_sentences": len(all_sentences) - len(sentences),
+        "unreachable_gold": sum(len(prediction.unreachable) for prediction in run.predictions),
+        "ignored_predictions": sum(prediction.ignored for prediction in run.predictions),
+        **_score_tables(scores),
+        "errors": {kind: sum(mistake.kind == kind for mistake in mistakes) for kind in KINDS},
+        "confusion": [
+            {"kind": kind, "gold": gold, "predicted": predicted, "count": count}
+            for (kind, gold, predicted), count in Counter(m.cell for m in mistakes).most_common()
+        ],
+        "calibration": calibration(run.predictions),
+        "comparison": None,
+    }
+    n_nested = figures["nested"]["gold"]
+    figures["warnings"] = list(caveats(run, n_nested, "model"))
+    if other is not None:
+        figures["comparison"] = {
+            "other": scores.score("other"),
+            "difference": scores.difference("overall", "other"),
+        }
+        figures["warnings"] += caveats(other, n_nested, "second model")
+    return Evaluation(figures, mistakes)
+
+
+def _scores(run: Run, other: Run | None, names: set[str] | None) -> Scores:
+    tally = Tally(len(run.predictions))
+    for index, prediction in enumerate(run.predictions):
+        count_sentence(tally, index, prediction, names)
+    for index, prediction in enumerate(other.predictions if other else []):
+        count_sets(tally, index, "other", set(prediction.sentence.entities), set(prediction.entities))
+    return Scores(tally)
+
+
+def _score_tables(scores: Scores) -> dict[str, Any]:
+    def met(table: str) -> list[str]:
+        return sorted(group[1] for group in scores.groups if isinstance(group, tuple) and group[0] == table)
+
+    def rows(table: str, order: Iterable[str]) -> dict[str, Any]:
+        return {name: scores.score((table, name)) for name in order if (table, name) in scores.groups}
+
+    by_label = rows("label", met("label"))
+    suffixed = all(label_suffix(label) for label, score in by_label.items() if score["gold"])
+    groups = ("overall", "boundary_only", "contiguous", "discontinuous", "nested")
+    return {group: scores.score(group) for group in groups} | {
+        "by_label": by_label,
+        "by_suffix": rows("suffix", met("suffix")) if suffixed else None,
+        "by_depth": rows("depth", sorted(met("depth"), key=int)),
+        "by_entity_length": rows("entity_length", ENTITY_LENGTHS),
+        "by_sentence_length": rows("sentence_length", SENTENCE_LENGTHS),
+        "by_seen": rows("seen", ["seen", "unseen"]) or None,
+        "boundary_heads": rows("head", ["start", "end"]) or None,
+    }

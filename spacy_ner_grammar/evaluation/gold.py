@@ -1,0 +1,96 @@
+"""Gold Docs cut into the sentences that are predicted, scored and resampled."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from spacy.tokens import Doc, Span
+
+from ..errors import InputError
+from ..pipeline.entities import GOLD_KEY, Entity, read_entities
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """Offsets count characters of `text`. `unknown` holds the indices of tokens with no annotation."""
+
+    number: int
+    span: Span
+    text: str
+    starts: list[int]
+    ends: list[int]
+    entities: list[Entity]
+    unknown: frozenset[int]
+
+    def tokens_under(self, start: int, end: int) -> range:
+        return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
+
+    def is_unknown(self, fragments: Iterable[tuple[int, int]]) -> bool:
+        return bool(self.unknown) and any(
+            not self.unknown.isdisjoint(self.tokens_under(*fragment)) for fragment in fragments
+        )
+
+
+def entity_text(text: str, entity: Entity) -> str:
+    return " ".join(text[start:end] for start, end in entity.fragments)
+
+
+def gold_entities(doc: Doc) -> list[Entity]:
+    """A Doc's entities in order, from its gold span groups or else from `doc.ents`."""
+    entities = set(read_entities(doc, GOLD_KEY))
+    if not doc.spans.get(GOLD_KEY):
+        entities.update(Entity(((span.start_char, span.end_char),), span.label_) for span in doc.ents)
+    return sorted(entities)
+
+
+def entity_names(docs: Iterable[Doc]) -> set[str]:
+    names: set[str] = set()
+    for doc in docs:
+        text = doc.text
+        names.update(entity_text(text, entity) for entity in gold_entities(doc))
+    return names
+
+
+def gold_sentences(docs: Iterable[Doc]) -> list[Sentence]:
+    docs = [doc for doc in docs if len(doc)]
+    # Data made for spancat never sets `doc.ents`. Taking all its tokens as unknown would excuse every
+    # spurious prediction.
+    sets_ents = any(doc.has_annotation("ENT_IOB") for doc in docs)
+    sentences: list[Sentence] = []
+    for doc in docs:
+        marks_unknown = doc.has_annotation("ENT_IOB") or (sets_ents and not doc.spans.get(GOLD_KEY))
+        text = doc.text
+        for span, entities in _split(doc):
+            shift = span.start_char
+            sentence = Sentence(
+                number=len(sentences) + 1,
+                span=span,
+                text=text[shift : span.end_char],
+                starts=[token.idx - shift for token in span],
+                ends=[token.idx + len(token) - shift for token in span],
+                entities=[_shifted(entity, shift) for entity in entities],
+                unknown=frozenset(i for i, token in enumerate(span) if marks_unknown and not token.ent_iob),
+            )
+            sentences.append(sentence)
+    if not any(sentence.entities for sentence in sentences):
+        keys = sorted({key for doc in docs for key, group in doc.spans.items() if len(group)})
+        found = f" (it has spans under {', '.join(map(repr, keys))})" if keys else ""
+        raise InputError(f"the gold data has no entities in doc.spans[{GOLD_KEY!r}] or doc.ents{found}")
+    return sentences
+
+
+def _shifted(entity: Entity, shift: int) -> Entity:
+    return Entity(tuple((start - shift, end - shift) for start, end in entity.fragments), entity.label)
+
+
+def _split(doc: Doc) -> Iterator[tuple[Span, list[Entity]]]:
+    """The marked sentences with their entities. Sentences that share an entity stay together."""
+    entities = gold_entities(doc)
+    first_token = first_entity = next_entity = reach = 0
+    for sentence in doc.sents if doc.has_annotation("SENT_START") else [doc[:]]:
+        while next_entity < len(entities) and entities[next_entity].start < sentence.end_char:
+            reach = max(reach, entities[next_entity].end)
+            next_entity += 1
+        if reach <= sentence.end_char:
+            yield doc[first_token : sentence.end], entities[first_entity:next_entity]
+            first_token, first_entity = sentence.end, next_entity

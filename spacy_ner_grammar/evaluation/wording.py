@@ -1,0 +1,71 @@
+"""The titles, numbers and notes that the printed summary and the HTML page share."""
+
+from typing import Any
+
+Rows = dict[str, dict[str, Any]]
+
+INPUTS = {
+    "text": "from raw text",
+    "tokens": "on gold tokens",
+    "grammar": "on gold grammar (gold tokens, lemmas, parts of speech, morphology and dependencies)",
+}
+_BREAKDOWNS = {
+    "by_suffix": "Label suffix",
+    "by_seen": "Name in training",
+    "by_depth": "Depth of nesting",
+    "by_entity_length": "Entity length (tokens)",
+    "by_sentence_length": "Sentence length (tokens)",
+    "boundary_heads": "Boundary head",
+}
+
+
+def percent(value: float, sign: str = "") -> str:
+    return f"{100 * value:{sign}.1f}"
+
+
+def interval(bounds: list[float] | None, sign: str = "") -> str:
+    return "" if bounds is None else f"[{percent(bounds[0], sign)}, {percent(bounds[1], sign)}]"
+
+
+def counted(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def summary_rows(figures: dict[str, Any]) -> Rows:
+    rows = {"Strict": figures["overall"], "Boundaries only": figures["boundary_only"]}
+    if figures["discontinuous"]["gold"] or figures["discontinuous"]["predicted"]:
+        rows |= {"Contiguous": figures["contiguous"], "Discontinuous": figures["discontinuous"]}
+    if figures["nested"]["gold"]:
+        rows["Inside another"] = figures["nested"]
+    return rows
+
+
+def breakdowns(figures: dict[str, Any]) -> dict[str, Rows]:
+    shown = figures if figures["nested"]["gold"] else {**figures, "by_depth": None}
+    return {title: shown[key] for key, title in _BREAKDOWNS.items() if shown[key]}
+
+
+def notes(figures: dict[str, Any]) -> list[str]:
+    lines = []
+    if count := figures["skipped_sentences"]:
+        lines.append(f"Skipped for lack of gold grammar: {counted(count, 'sentence')}.")
+    if count := figures["unreachable_gold"]:
+        entities = counted(count, "gold entity", "gold entities")
+        lines.append(f"Out of the tokenizer's reach, and counted as missed: {entities}.")
+    if count := figures["ignored_predictions"]:
+        lines.append(f"On tokens of unknown annotation, and not counted: {counted(count, 'prediction')}.")
+    if figures["sentences"] == 1:
+        lines.append("There are no intervals: they need two or more sentences to resample.")
+    return lines
+
+
+def verdict(difference: dict[str, Any]) -> str:
+    bounds = difference["intervals"]["f1"]
+    if bounds is None:
+        return "One sentence cannot tell the two models apart."
+    if bounds[0] <= 0 <= bounds[1]:
+        return (
+            "The interval of the F1 difference includes zero: this data does not tell the two models apart."
+        )
+    better = "first" if bounds[0] > 0 else "second"
+    return f"The interval of the F1 difference excludes zero: the {better} model is better on this data."
