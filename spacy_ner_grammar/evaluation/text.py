@@ -1,21 +1,24 @@
 """The figures as plain text."""
 
-from typing import Any
+from typing import Any, Literal
 
 from wasabi import table
 
 from .tally import METRICS
-from .wording import INPUTS, Rows, breakdowns, counted, interval, notes, percent, summary_rows, verdict
+from .wording import INPUTS, Rows, breakdowns, counted, interval, notes, percent, verdict
 
 _HEADER = ("Precision", "Recall", "F1")
 
 
 def format_figures(figures: dict[str, Any]) -> str:
     """What `ner-grammar evaluate` prints for the result of `evaluate_pipeline`."""
+    summary = {"Strict": figures["overall"], "Boundaries only": figures["boundary_only"]}
+    if figures["nested"]["gold"]:
+        summary["Inside another"] = figures["nested"]
     parts = [
         f"Scored {INPUTS[figures['given']]}: {counted(figures['sentences'], 'sentence')}.\n"
         "Percentages, with bootstrap 95% intervals.",
-        _scores("", summary_rows(figures)),
+        _scores("", summary),
         _scores("Label", figures["by_label"]),
         *(_scores(title, rows) for title, rows in breakdowns(figures).items()),
     ]
@@ -51,6 +54,6 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
     # Least widths, so that the columns of one table lie under those of the next.
     least = [24, 20, 20, 20, 6, 9]
     widths = [max(width, *(len(row[i]) for row in rows)) for i, width in enumerate(least[: len(header)])]
-    aligns = ["l", "l", "l", "l", "r", "r"][: len(header)]
-    text = table(rows, header=header, divider=True, widths=widths, aligns=aligns, spacing=1)
+    aligns: list[Literal["l", "r"]] = ["l", "l", "l", "l", "r", "r"]
+    text = table(rows, header=header, divider=True, widths=widths, aligns=aligns[: len(header)], spacing=1)
     return "\n".join(line.rstrip() for line in text.strip("\n").splitlines())

@@ -9,6 +9,12 @@ INPUTS = {
     "tokens": "on gold tokens",
     "grammar": "on gold grammar (gold tokens, lemmas, parts of speech, morphology and dependencies)",
 }
+KIND_MEANINGS = {
+    "missed": "in the gold, not predicted",
+    "spurious": "predicted, not in the gold",
+    "wrong_label": "the right words, another label",
+    "wrong_boundary": "overlaps the gold, edges differ",
+}
 _BREAKDOWNS = {
     "by_suffix": "Label suffix",
     "by_seen": "Name in training",
@@ -20,7 +26,7 @@ _BREAKDOWNS = {
 
 
 def percent(value: float, sign: str = "") -> str:
-    return f"{100 * value:{sign}.1f}"
+    return f"{100 * value:{sign}z.1f}"
 
 
 def interval(bounds: list[float] | None, sign: str = "") -> str:
@@ -31,18 +37,13 @@ def counted(count: int, singular: str, plural: str = "") -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
 
-def summary_rows(figures: dict[str, Any]) -> Rows:
-    rows = {"Strict": figures["overall"], "Boundaries only": figures["boundary_only"]}
-    if figures["discontinuous"]["gold"] or figures["discontinuous"]["predicted"]:
-        rows |= {"Contiguous": figures["contiguous"], "Discontinuous": figures["discontinuous"]}
-    if figures["nested"]["gold"]:
-        rows["Inside another"] = figures["nested"]
-    return rows
-
-
 def breakdowns(figures: dict[str, Any]) -> dict[str, Rows]:
-    shown = figures if figures["nested"]["gold"] else {**figures, "by_depth": None}
-    return {title: shown[key] for key, title in _BREAKDOWNS.items() if shown[key]}
+    """The tables beyond the one by label, without those that say nothing about this data."""
+    shown: dict[str, Any] = figures if figures["nested"]["gold"] else {**figures, "by_depth": None}
+    tables = {title: shown[key] for key, title in _BREAKDOWNS.items() if shown[key]}
+    if figures["discontinuous"]["gold"] or figures["discontinuous"]["predicted"]:
+        return {"Shape": {name: figures[name] for name in ("contiguous", "discontinuous")}} | tables
+    return tables
 
 
 def notes(figures: dict[str, Any]) -> list[str]:

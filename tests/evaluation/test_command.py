@@ -1,0 +1,75 @@
+import json
+
+import pytest
+import typer
+from evaluation.scripted import counts, ruler, table
+
+from spacy_ner_grammar.cli import main
+from spacy_ner_grammar.cli.evaluate import evaluate
+from spacy_ner_grammar.evaluation import format_figures
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("evaluate")
+    ruler({"Ada": "PER", "Oslo": "LOC"}).to_disk(folder / "model")
+    ruler({"Ada": "PER"}, "span_ruler").to_disk(folder / "spans")
+    (folder / "test.conll").write_text("Ada B-PER\nleft O\nOslo B-LOC\n\nBo B-PER\nstayed O\n")
+    (folder / "train.conll").write_text("Ada B-PER\nsleeps O\n")
+    record = {"text": "Oslofolk met Ada here", "label": [[0, 4, "LOC"], [13, 17, "PER"]]}
+    (folder / "export.jsonl").write_text(json.dumps(record) + "\n")
+    return folder
+
+
+@pytest.fixture
+def run(folder, monkeypatch, capsys):
+    """A function from arguments to the exit status or error message, and what was printed."""
+    monkeypatch.chdir(folder)
+    app = typer.Typer()
+    app.command()(evaluate)
+
+    def run(arguments):
+        monkeypatch.setattr("sys.argv", ["evaluate", *arguments.split()])
+        with pytest.raises(SystemExit) as stop:
+            main(app)
+        return stop.value.code, capsys.readouterr().out
+
+    return run
+
+
+def test_prints_and_writes_the_same_figures(run, folder):
+    status, printed = run(
+        "model test.conll --json out/a.json --html out/a.html --train train.conll --compare spans "
+        "--given tokens"
+    )
+    figures = json.loads((folder / "out/a.json").read_text())
+    assert status == 0 and printed.startswith(format_figures(figures))
+    assert (figures["given"], figures["sentences"], counts(figures["overall"])) == ("tokens", 2, (2, 3, 2))
+    assert table(figures["by_seen"]) == {"seen": (1, 1, 1), "unseen": (1, 2, 1)}
+    assert figures["comparison"]["difference"]["f1"] == pytest.approx(0.8)
+    assert "Scored on gold tokens" in (folder / "out/a.html").read_text(encoding="utf-8")
+    assert sorted(path.name for path in (folder / "out").iterdir()) == ["a.html", "a.json"]
+
+
+def test_an_export_with_repairs_and_gold_inside_a_token(run):
+    status, printed = run("spans export.jsonl --spans-key ruler")
+    assert status == 0
+    assert "counted as missed: 1 gold entity" in printed
+    assert "Repairs and losses in reading the gold" in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("absent test.conll", "neither a folder nor installed"),
+        ("model absent.conll", "absent.conll"),
+        ("model test.conll --given grammar", "needs lemmas"),
+        ("model test.conll --spans-key sc", "no span group 'sc'"),
+        ("model test.conll --html test.conll", "would overwrite"),
+        ("model test.conll --html bad.json", "would overwrite"),
+    ],
+)
+def test_bad_input_gives_a_message_and_no_file(run, folder, arguments, message):
+    status, _ = run(f"{arguments} --json bad.json")
+    assert message in status
+    assert not (folder / "bad.json").exists()
