@@ -1,0 +1,156 @@
+"""From parsed documents to gold Docs."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from spacy.attrs import ENT_IOB, SENT_START
+from spacy.language import Language
+from spacy.tokenizer import Tokenizer
+from spacy.tokens import Doc, Span
+from spacy.util import filter_spans
+
+from ..pipeline.entities import GOLD_KEY, discontinuous_key
+from .document import Document, Grammar, Range, locate
+from .report import Report
+from .source import Source, show
+
+DISCONTINUOUS_KEY = discontinuous_key(GOLD_KEY)
+# spaCy's rule-based tokenizer takes quadratic time on a run with no whitespace.
+_LONG_RUN = re.compile(r"(?<!\S)\S{501,}")
+
+
+def _tokenize(document: Document, nlp: Language, source: Source) -> list[Range]:
+    text = document.text
+    runs = _LONG_RUN.finditer(text) if isinstance(nlp.tokenizer, Tokenizer) else ()
+    cuts = [0, *(at for run in runs for at in range(run.start() + 500, run.end(), 500)), len(text)]
+    words = [token.text for start, end in pairwise(cuts) for token in nlp.tokenizer(text[start:end])]
+    ranges = locate([word for word in words if not word.isspace()], text)
+    if ranges is None:
+        raise source.error(f"the tokenizer for {nlp.lang!r} changes this text", document.line)
+    return ranges
+
+
+def _split_at_entities(tokens: list[Range], document: Document, source: Source) -> list[Range]:
+    text, starts = document.text, [start for start, _ in tokens]
+    cuts: dict[int, set[int]] = {}
+    for mention in document.mentions:
+        for edge in (edge for fragment in mention.fragments for edge in fragment):
+            i = bisect_right(starts, edge) - 1
+            start, end = tokens[i]
+            if start < edge < end and edge not in cuts.setdefault(i, set()):
+                cuts[i].add(edge)
+                halves = "|".join((text[max(start, edge - 30) : edge], text[edge : min(end, edge + 30)]))
+                source.repair("split a token at an entity's edge", mention.line, show(halves))
+    return [
+        pair
+        for i, (start, end) in enumerate(tokens)
+        for pair in pairwise([start, *sorted(cuts.get(i, ())), end])
+    ]
+
+
+def _with_whitespace(tokens: Sequence[Range], text: str) -> list[Range]:
+    """A Doc holds one space after a token. Any other whitespace is a token of its own."""
+    result, at = [], 0
+    for start, end in [*tokens, (len(text), len(text))]:
+        at += 0 < at < start and text[at] == " "
+        result += [(at, start)] if at < start else []
+        result += [(start, end)] if start < end else []
+        at = end
+    return result
+
+
+def _grammar(document: Document, tokens: Sequence[Range]) -> dict[str, list]:
+    """The Doc's keyword arguments. A whitespace token in a parsed sentence hangs on the token before it."""
+    own = document.tokens or []
+    position = {token: i for i, token in enumerate(tokens)}
+    rows = [Grammar()] * len(tokens)
+    heads: list[int | None] = [None] * len(tokens)
+    for i, grammar in enumerate(document.grammar):
+        at = position[own[i]]
+        rows[at] = grammar
+        if grammar.dep:
+            heads[at] = position[own[i + grammar.head]]
+            if at + 1 < len(tokens) and (i + 1 == len(own) or own[i + 1] != tokens[at + 1]):
+                rows[at + 1], heads[at + 1] = Grammar(dep="dep"), at
+    columns: dict[str, list] = {
+        "lemmas": [row.lemma for row in rows],
+        "pos": [row.pos for row in rows],
+        "tags": [row.tag for row in rows],
+        "morphs": [row.morph for row in rows],
+        "deps": [row.dep or None for row in rows],
+    }
+    columns = {name: values for name, values in columns.items() if any(values)}
+    if "pos" in columns:
+        columns.setdefault("morphs", [""] * len(rows))
+    return {**columns, "heads": heads} if "deps" in columns else columns
+
+
+def set_sentence_starts(doc: Doc, starts: Iterable[int]) -> None:
+    """Set them in one pass, over any that the dependencies imply."""
+    flags = doc.to_array(SENT_START).astype("int64")
+    flags[:] = -1
+    flags[[0, *starts]] = 1
+    doc.from_array([SENT_START], flags.astype("uint64"))
+
+
+def set_entities(doc: Doc, spans: list[Span], unknown: Iterable[int]) -> None:
+    """Put all the spans in the gold group, and the longest in `doc.ents`."""
+    doc.spans[GOLD_KEY] = spans
+    longest = filter_spans(spans)
+    covered = {i for span in longest for i in range(span.start, span.end)}
+    doc.set_ents(longest, missing=[doc[i : i + 1] for i in unknown if i not in covered], default="outside")
+
+
+def make_doc(document: Document, nlp: Language, source: Source) -> Doc:
+    text = document.text
+    tokens = _split_at_entities(document.tokens or _tokenize(document, nlp, source), document, source)
+    tokens = _with_whitespace(tokens, text)
+    starts = [start for start, _ in tokens]
+    doc = Doc(
+        nlp.vocab,
+        words=[text[start:end] for start, end in tokens],
+        spaces=[end < after for (_, end), after in zip(tokens, [*starts[1:], len(text)], strict=True)],
+        **(_grammar(document, tokens) if document.grammar else {}),
+    )
+    if document.grammar:
+        # An empty analysis is a value, which only words with a part of speech have.
+        for token in doc:
+            if not token.pos and not len(token.morph):
+                token.set_morph(None)
+
+    def indices(start: int, end: int) -> range:
+        return range(bisect_left(starts, start), bisect_left(starts, end))
+
+    if document.sentence_starts:
+        firsts = (bisect_left(starts, start) for start in document.sentence_starts)
+        set_sentence_starts(doc, (i for i in firsts if i < len(doc)))
+    spans: list[Span] = []
+    fragments: list[Span] = []
+    for number, mention in enumerate(document.mentions):
+        found = [indices(*fragment) for fragment in mention.fragments]
+        if len(found) == 1:
+            spans.append(Span(doc, found[0].start, found[0].stop, mention.label))
+        else:
+            fragments += [Span(doc, r.start, r.stop, mention.label, span_id=f"d{number}") for r in found]
+    set_entities(doc, spans, (i for pair in document.unknown for i in indices(*pair)))
+    if fragments:
+        doc.spans[DISCONTINUOUS_KEY] = fragments
+    if document.id is not None:
+        doc.user_data["id"] = document.id
+    return doc
+
+
+def count_doc(doc: Doc, report: Report) -> None:
+    report.documents += 1
+    report.tokens += len(doc)
+    report.unknown_tokens += int((doc.to_array(ENT_IOB) == 0).sum())
+    reach = 0
+    for span in sorted(doc.spans[GOLD_KEY], key=lambda span: (span.start, -span.end)):
+        report.labels[span.label_] += 1
+        report.nested += span.end <= reach
+        reach = max(reach, span.end)
+    discontinuous = {(span.id, span.label_) for span in doc.spans.get(DISCONTINUOUS_KEY, [])}
+    report.labels.update(label for _, label in sorted(discontinuous))
+    report.discontinuous += len(discontinuous)

@@ -1,0 +1,57 @@
+"""What was read, and every repair or loss on the way."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+_SHOWN_IN_FULL = 5
+
+
+class Repair(NamedTuple):
+    path: Path
+    line: int | None
+    message: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        place = self.path if self.line is None else f"{self.path}:{self.line}"
+        return f"{place}: {self.message}" + (f": {self.detail}" if self.detail else "")
+
+
+@dataclass
+class Report:
+    """`nested` counts the contiguous entities that lie inside another; `formats` counts files."""
+
+    strict: bool = False
+    formats: Counter[str] = field(default_factory=Counter)
+    documents: int = 0
+    tokens: int = 0
+    unknown_tokens: int = 0
+    labels: Counter[str] = field(default_factory=Counter)
+    nested: int = 0
+    discontinuous: int = 0
+    repairs: list[Repair] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        formats = ", ".join(f"{count:,} {name}" for name, count in self.formats.items())
+        unknown = f" ({self.unknown_tokens:,} marked unknown)" if self.unknown_tokens else ""
+        width = max(map(len, self.labels), default=0)
+        lines = [
+            f"Files: {formats}",
+            f"Documents: {self.documents:,}",
+            f"Tokens: {self.tokens:,}{unknown}",
+            f"Entities: {self.labels.total():,} "
+            f"({self.nested:,} nested, {self.discontinuous:,} discontinuous)",
+            *(f"  {label:<{width}} {count:>7,}" for label, count in self.labels.most_common()),
+            f"Repairs and losses: {len(self.repairs):,}",
+        ]
+        kinds: dict[tuple[Path, str], list[Repair]] = {}
+        for repair in self.repairs:
+            kinds.setdefault((repair.path, repair.message), []).append(repair)
+        for repairs in kinds.values():
+            lines += [f"  {repair}" for repair in repairs[:_SHOWN_IN_FULL]]
+            if rest := repairs[_SHOWN_IN_FULL:]:
+                places = ", ".join(dict.fromkeys(str(repair.line or repair.detail) for repair in rest))
+                lines.append(f"    and {len(rest):,} more, at {'lines ' if rest[0].line else ''}{places}")
+        return "\n".join(lines)

@@ -1,0 +1,72 @@
+"""Splitting the lines of a column file into cells, whatever separates them."""
+
+import csv
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from .source import Source
+from .tags import is_tag
+
+_QUOTED = re.compile(r'"(?:[^"]|"")+"')
+_SAMPLE_LINES = 2000
+
+
+class Row(NamedTuple):
+    """`cells` is empty for a blank line, and never ends in an empty cell."""
+
+    line: int
+    text: str
+    cells: list[str]
+
+
+def _split(text: str, separator: str) -> list[str]:
+    if separator == "\t" and "\t" in text:
+        cells = text.split("\t")
+    elif separator in " \t":
+        cells = re.split(r"[ \t]+", text.strip(" \t"))
+        if text[:1] == " " and is_tag(cells[0]) and all(map(is_tag, cells)) and len(cells) == 1:
+            cells.insert(0, "")  # The token is itself a space.
+    elif text.startswith(separator * 2) and text.strip(separator + " "):
+        cells = [separator, *text[2:].split(separator)]  # The token is the separator, left unquoted.
+    else:
+        try:
+            cells = next(csv.reader([text], delimiter=separator, strict=True, skipinitialspace=True), [])
+        except csv.Error:
+            cells = text.split(separator)
+    cells = [cell.strip() or cell.strip(" ") for cell in cells]
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that uncovers tags on the most lines."""
+    sample = list(islice((line for line in lines if line.strip()), _SAMPLE_LINES))
+
+    def score(separator: str) -> int:
+        rows = (_split(line, separator) for line in sample if separator in line)
+        return sum(any(is_tag(cell.strip('"')) for cell in cells[1:]) for cells in rows)
+
+    scores = {separator: score(separator) for separator in "\t,;| "}
+    if not any(scores.values()):
+        return max(scores, key=lambda separator: sum(separator in line for line in sample))
+    return max(scores, key=scores.__getitem__)
+
+
+def _unquote(rows: list[Row]) -> None:
+    """Undo a spreadsheet's quoting, unless quotation marks also stand bare, as they do in plain files."""
+    quoted = {cell for row in rows if row.text[:2] != "# " for cell in row.cells if '"' in cell}
+    if all(map(_QUOTED.fullmatch, quoted)) and any(
+        re.search(r'[",;]', cell[1:-1]) or is_tag(cell[1:-1]) for cell in quoted
+    ):
+        for row in rows:
+            row.cells[:] = [cell[1:-1].replace('""', '"') if cell in quoted else cell for cell in row.cells]
+
+
+def read_rows(source: Source) -> list[Row]:
+    separator = _separator(source.lines)
+    rows = [Row(line, text, _split(text, separator)) for line, text in enumerate(source.lines, 1)]
+    if separator in " \t":
+        _unquote(rows)
+    return rows
