@@ -28,7 +28,7 @@ def discontinuous_key(spans_key: str) -> str:
     return f"{spans_key}_discontinuous"
 
 
-def _entity(span: Span) -> Entity:
+def entity_of(span: Span) -> Entity:
     return Entity(((span.start_char, span.end_char),), span.label_)
 
 
@@ -48,8 +48,8 @@ def read_entities(doc: Doc, spans_key: str | None) -> dict[Entity, float | None]
     """
     if spans_key is None:
         scored = Span.has_extension("ner_score")
-        return {_entity(span): span._.ner_score if scored else None for span in doc.ents}
-    entities = {_entity(span): score for span, score in _with_scores(doc.spans.get(spans_key))}
+        return {entity_of(span): span._.ner_score if scored else None for span in doc.ents}
+    entities = {entity_of(span): score for span, score in _with_scores(doc.spans.get(spans_key))}
     parts: dict[tuple[int, str, float | None], list[tuple[int, int]]] = {}
     for span, score in _with_scores(doc.spans.get(discontinuous_key(spans_key))):
         parts.setdefault((span.id, span.label_, score), []).append((span.start_char, span.end_char))

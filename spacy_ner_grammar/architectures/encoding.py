@@ -1,0 +1,94 @@
+"""Feeding a network from a transformer or another spaCy encoder (the `tok2vec` setting)."""
+
+import threading
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import torch
+from spacy.tokens import Doc, Span
+from spacy.util import registry
+from thinc.api import Model, torch2xp, xp2torch
+from torch import Tensor
+
+from ..errors import InputError
+from .units import Units, Window
+
+# Thinc switches a transformer to eval mode and back around each call, so only one thread may be inside.
+_PREDICTING = threading.Lock()
+
+
+def _run(tok2vec: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callable]:
+    if is_train:
+        return tok2vec.begin_update(docs)
+    with _PREDICTING:
+        return tok2vec(docs, is_train=False)
+
+
+def _window_doc(units: Units, window: Window) -> Doc:
+    starts, ends = units.starts[window.read], units.ends[window.read]
+    words = [units.text[start:end] for start, end in zip(starts, ends, strict=True)]
+    return Doc(units.doc.vocab, words=words, spaces=[*(starts[1:] > ends[:-1]).tolist(), False])
+
+
+class Encoding:
+    """One call's encoder output, a batch of windows at a time.
+
+    An encoder inside the component reads each window as a Doc of its own, so its memory is bounded and
+    it leaves nothing on the user's Docs. A listener can only be asked for the whole Docs, once.
+    """
+
+    def __init__(self, tok2vec: Model, docs: list[Units], is_train: bool) -> None:
+        self._tok2vec, self._docs, self._is_train = tok2vec, docs, is_train
+        self._pending: list[tuple[list[Tensor], Callable]] = []
+        self._shared: list[Tensor] | None = None
+        if any(hasattr(node, "upstream_name") for node in tok2vec.walk()):
+            self._shared = self._encode([units.doc for units in docs])
+            if not any(tensor.any() for tensor in self._shared):
+                raise InputError("the encoder that this component listens to gave zeros: is it disabled?")
+
+    def _encode(self, docs: list[Doc]) -> list[Tensor]:
+        arrays, backprop = _run(self._tok2vec, docs, self._is_train)
+        tensors = [xp2torch(array, requires_grad=self._is_train) for array in arrays]
+        if self._is_train:
+            self._pending.append((tensors, backprop))
+        return tensors
+
+    def __call__(self, windows: list[Window]) -> Tensor:
+        """The windows' vectors, (n_units, width)."""
+        if self._shared is None:
+            return torch.cat(self._encode([_window_doc(self._docs[w.doc], w) for w in windows]))
+        return torch.cat([self._shared[w.doc][self._docs[w.doc].tokens[w.read]] for w in windows])
+
+    def backprop(self) -> None:
+        for tensors, backprop in self._pending:
+            gradients = [torch.zeros_like(x) if x.grad is None else x.grad for x in tensors]
+            backprop([torch2xp(gradient) for gradient in gradients])
+
+
+def _most_pieces(word: str) -> int:
+    """No tokenizer makes more pieces than a word has bytes once normalised, and one for the space."""
+    return 1 + max(len(word.encode()), len(unicodedata.normalize("NFKD", word).encode()))
+
+
+def _spans_within(doc: Doc, max_pieces: int) -> Iterator[Span]:
+    before = np.cumsum([0, *(_most_pieces(token.text) for token in doc)])
+    start = 0
+    while start < len(doc):
+        end = max(start + 1, int(np.searchsorted(before, before[start] + max_pieces, side="right")) - 1)
+        yield doc[start:end]
+        start = end if end == len(doc) else end - (end - start) // 4
+
+
+def _bounded_spans(docs: list[Doc], max_pieces: int) -> list[list[Span]]:
+    return [list(_spans_within(doc, max_pieces)) for doc in docs]
+
+
+@registry.misc("spacy_ner_grammar.BoundedSpans.v1")
+def bounded_spans(max_pieces: int = 510) -> Callable[[list[Doc]], list[list[Span]]]:
+    """A `get_spans` for spacy-transformers whose overlapping spans never pass `max_pieces` word pieces.
+
+    The stock getters count tokens, and tokens past the limit silently get zero vectors.
+    """
+    return partial(_bounded_spans, max_pieces=max_pieces)

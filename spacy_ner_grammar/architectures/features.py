@@ -1,0 +1,97 @@
+"""What the adapter needs to turn Docs into one network's input, and the features of words."""
+
+import zlib
+from collections.abc import Iterable
+
+import numpy as np
+from spacy.attrs import LOWER, ORTH, PREFIX, SHAPE, SUFFIX
+from spacy.vectors import Vectors
+from spacy.vocab import Vocab
+from thinc.api import to_numpy
+
+from ..errors import InputError
+from ..layers.embeddings import WordSettings
+from .units import Rows, Units
+
+ATTRIBUTES = {"ORTH": ORTH, "LOWER": LOWER, "PREFIX": PREFIX, "SUFFIX": SUFFIX, "SHAPE": SHAPE}
+_SPELLING_ENDS = 7
+
+
+class Features:
+    characters = False
+    """Whether the units are characters and not tokens."""
+
+    def sizes(self, vectors: Vectors) -> dict[str, int]:
+        """The sizes that a new network takes from the pretrained vectors."""
+        raise NotImplementedError
+
+    def read(self, units: Units) -> Rows:
+        raise NotImplementedError
+
+    def collate(self, rows: Rows, vocab: Vocab) -> Rows:
+        """Finish a batch's rows, adding whatever is too large to hold for whole Docs."""
+        return rows
+
+    def vectors_fingerprint(self, vocab: Vocab) -> str | None:
+        """Identifies the pipeline's vectors, if the features depend on them."""
+        return None
+
+
+def spell(words: Iterable[str]) -> np.ndarray:
+    """Code points padded with zeros, (n_words, length). A long word keeps its two ends."""
+    n = _SPELLING_ENDS
+    short = np.array([word if len(word) <= 2 * n else word[:n] + word[-n:] for word in words])
+    return short.view(np.uint32).reshape(len(short), -1).astype(np.int64)
+
+
+def require_vectors(vectors: Vectors) -> None:
+    if not vectors.size:
+        raise InputError(
+            "the model uses pretrained vectors, but there are none. Load a pipeline's vectors in the "
+            "config's [initialize] block, or set vectors = false in the model's settings."
+        )
+
+
+class WordFeatures(Features):
+    def __init__(self, settings: WordSettings) -> None:
+        self.settings = settings
+        self._columns = [ORTH, LOWER, *(ATTRIBUTES[name] for name in settings.attributes)]
+        if settings.lowercase:
+            self._columns = [LOWER if column == ORTH else column for column in self._columns]
+
+    def sizes(self, vectors: Vectors) -> dict[str, int]:
+        if self.settings.vectors:
+            require_vectors(vectors)
+        return {"vector_width": vectors.shape[1] if self.settings.vectors else 0}
+
+    def read(self, units: Units) -> Rows:
+        return {"keys": units.doc.to_array(self._columns)[units.tokens]}
+
+    def collate(self, rows: Rows, vocab: Vocab) -> Rows:
+        keys = rows.pop("keys")
+        _, firsts, rows["word"] = np.unique(keys[:, 0], return_index=True, return_inverse=True)
+        keys = keys[firsts]
+        rows["attributes"] = keys[:, 2:].view(np.int64)
+        if self.settings.character_width:
+            rows["spelling"] = spell(vocab.strings[key] for key in keys[:, 0].tolist())
+        if self.settings.vectors:
+            rows["vectors"] = _look_up(vocab.vectors, keys[:, 0].tolist(), keys[:, 1].tolist())
+        return rows
+
+    def vectors_fingerprint(self, vocab: Vocab) -> str | None:
+        if not self.settings.vectors:
+            return None
+        table = vocab.vectors.data
+        sample = to_numpy(table[:: max(1, len(table) // 16)])
+        return f"{table.shape[0]}x{table.shape[1]}-{zlib.crc32(sample.tobytes()):08x}"
+
+
+def _look_up(vectors: Vectors, forms: list[int], lower_forms: list[int]) -> np.ndarray:
+    """Each form's vector, or its lower case's, or zero; scaled alike whatever the table's own scale."""
+    if vectors.mode == "floret":
+        found = to_numpy(vectors.get_batch(forms))
+    else:
+        index = vectors.key2row
+        rows = np.array([index.get(a, index.get(b, -1)) for a, b in zip(forms, lower_forms, strict=True)])
+        found = to_numpy(vectors.data[rows]) * (rows >= 0)[:, None]
+    return found / np.sqrt(np.square(found).mean(axis=1, keepdims=True) + 1e-12)

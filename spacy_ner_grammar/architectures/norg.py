@@ -1,0 +1,99 @@
+"""The NorG architecture, and the grammar that it reads."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from spacy.attrs import DEP, HEAD, LEMMA, ORTH, POS
+from spacy.parts_of_speech import IDS as PARTS_OF_SPEECH
+from spacy.util import registry
+from thinc.api import Model
+
+from ..errors import InputError
+from ..layers.embeddings import WordSettings
+from ..layers.norg import NorgNetwork, NorgSettings
+from .adapter import NetworkModel
+from .features import WordFeatures
+from .shim import NetworkShim
+from .units import Rows, Units
+
+_POS_IDS = np.array(sorted(map(int, PARTS_OF_SPEECH.values())), dtype=np.uint64)
+_PROVIDERS = {
+    "LEMMA": "lemmas (add a lemmatizer or trainable_lemmatizer)",
+    "POS": "parts of speech (add a morphologizer, or a tagger and attribute_ruler)",
+    "DEP": "dependency parse (add a parser)",
+}
+
+
+class GrammarFeatures(WordFeatures):
+    def __init__(self, settings: NorgSettings) -> None:
+        super().__init__(settings.words)
+        used = settings.lemma_stamp, settings.pos_width, settings.dep_input or settings.graph
+        self.required = [name for name, on in zip(_PROVIDERS, used, strict=True) if on]
+
+    def read(self, units: Units) -> Rows:
+        tokens = units.tokens
+        form, lemma, pos, dep, head = units.doc.to_array([ORTH, LEMMA, POS, DEP, HEAD])[tokens].T
+        columns = {"LEMMA": lemma, "POS": pos, "DEP": dep}
+        if missing := [_PROVIDERS[name] for name in self.required if not columns[name].any()]:
+            raise InputError(
+                f"norg reads grammar, but the Doc {units.doc[:8].text[:60]!r} has no "
+                f"{' and no '.join(missing)}. Those components and their tok2vec must be enabled and come "
+                "before norg. In training, list them in the corpus's `upstream` or in annotating_components."
+            )
+        # A token whose head is whitespace becomes a root.
+        rows, heads = np.arange(len(tokens)), tokens + head.astype(np.int64)
+        found = np.minimum(np.searchsorted(tokens, heads), len(tokens) - 1)
+        return super().read(units) | {
+            "lemma_stamp": lemma == form,
+            "pos": np.searchsorted(_POS_IDS, pos),
+            "dep": dep.astype(np.int64),
+            "head": np.where(tokens[found] == heads, found - rows, 0),
+        }
+
+
+@registry.architectures("spacy_ner_grammar.NorG.v1")
+def build_norg(
+    words: WordSettings,
+    *,
+    tok2vec: Model | None = None,
+    lemma_stamp: bool = True,
+    pos_width: int = 32,
+    dep_width: int = 24,
+    dep_input: bool = True,
+    grammar_dropout: float = 0.2,
+    input_width: int = 192,
+    encoder: str = "lstm",
+    hidden_width: int = 256,
+    depth: int = 1,
+    graph: str | None = "attention",
+    graph_width: int = 64,
+    n_heads: int = 8,
+    directions: Sequence[str] = ("down", "up"),
+    skip: bool = True,
+    hidden_dropout: float = 0.3,
+    scheme: str = "BMESO",
+    averaging: float = 0.998,
+    learn_rate_scale: float = 1.0,
+) -> Model:
+    settings = NorgSettings(
+        words=words,
+        lemma_stamp=lemma_stamp,
+        pos_width=pos_width,
+        dep_width=dep_width,
+        dep_input=dep_input,
+        grammar_dropout=grammar_dropout,
+        input_width=input_width,
+        encoder=encoder,
+        hidden_width=hidden_width,
+        depth=depth,
+        graph=graph,
+        graph_width=graph_width,
+        n_heads=n_heads,
+        directions=tuple(directions),
+        skip=skip,
+        hidden_dropout=hidden_dropout,
+        scheme=scheme,
+    )
+    shim = NetworkShim(partial(NorgNetwork, settings), averaging=averaging, learn_rate_scale=learn_rate_scale)
+    return NetworkModel("norg", GrammarFeatures(settings), shim, tok2vec)

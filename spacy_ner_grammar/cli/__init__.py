@@ -1,0 +1,29 @@
+"""The `ner-grammar` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
+
+import sys
+
+import typer
+
+from ..errors import InputError
+from .annotate import annotate
+from .convert import convert
+from .evaluate import evaluate
+from .train import train
+
+app = typer.Typer(
+    help="Convert annotation files, train an entity recogniser, score it and run it.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+app.command()(convert)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(train)
+app.command()(evaluate)
+app.command()(annotate)
+
+
+def main(app: typer.Typer = app) -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,76 @@
+"""What a network receives, and what every network offers."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+
+class Sequences:
+    """Sequences laid end to end: tensors have one row a unit (a token or a character), and no padding."""
+
+    def __init__(self, lengths: Tensor) -> None:
+        """lengths: (n_sequences,), none of them zero."""
+        self.lengths = lengths
+        self.mask = torch.arange(int(lengths.max()), device=lengths.device) < lengths[:, None]
+        sequence, self.position = self.mask.nonzero(as_tuple=True)
+        self.remaining = lengths[sequence] - 1 - self.position
+        self.rows = torch.arange(len(sequence), device=lengths.device)
+        self._slots = sequence * self.mask.shape[1] + self.position
+
+    def pad(self, x: Tensor) -> Tensor:
+        """(n_units, ...) to (n_sequences, max_length, ...), with zeros after each sequence."""
+        padded = x.new_zeros(self.mask.numel(), *x.shape[1:]).index_copy_(0, self._slots, x)
+        return padded.unflatten(0, self.mask.shape)
+
+    def unpad(self, x: Tensor) -> Tensor:
+        """(n_sequences, max_length, ...) to (n_units, ...)."""
+        return x.flatten(0, 1).index_select(0, self._slots)
+
+    def reverse(self, x: Tensor) -> Tensor:
+        """Turn each sequence of x: (n_units, ...) back to front."""
+        return x.index_select(0, self.rows + self.remaining - self.position)
+
+    def neighbours(self, offsets: Tensor) -> tuple[Tensor, Tensor]:
+        """The rows at `offsets` from each unit, and whether each lies in the unit's own sequence.
+
+        offsets: (n_offsets,) or (n_units, n_offsets). Both results are (n_units, n_offsets).
+        A neighbour outside the sequence is given as the unit itself.
+        """
+        inside = (offsets >= -self.position[:, None]) & (offsets <= self.remaining[:, None])
+        return self.rows[:, None] + offsets * inside, inside
+
+
+def take(x: Tensor, rows: Tensor) -> Tensor:
+    """`x[rows]`, with a backward pass that is faster and repeatable on any number of threads."""
+    return x.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+
+@dataclass
+class Batch:
+    sequences: Sequences
+    features: dict[str, Tensor]
+    encoded: Tensor | None = None
+    """(n_units, encoded_width), from a transformer or another spaCy encoder."""
+    dropout: float = 0.0
+    """The rate for the network's input."""
+
+
+class Network(nn.Module):
+    """Maps a batch to named outputs with one row a unit."""
+
+    batch_units = 4096
+    """The most units, padding included, to give the network at once."""
+    context = 32
+    """The units that a window needs on either side of those whose outputs are used."""
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def loss(self, batch: Batch, targets: dict[str, Tensor]) -> Tensor:
+        raise NotImplementedError
+
+
+def check_choice(setting: str, value: object, allowed: tuple[object, ...]) -> None:
+    if value not in allowed:
+        raise ValueError(f"{setting} is {value!r}, but must be one of {', '.join(map(repr, allowed))}")

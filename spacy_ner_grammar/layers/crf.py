@@ -1,0 +1,90 @@
+"""pytorch-crf's CRF, extended with constraints, partial annotation and entity probabilities."""
+
+from typing import Any
+
+import numpy as np
+import torch
+import torchcrf
+from torch import Tensor
+
+from .lattice import Lattice
+from .tags import TagScheme
+
+
+def _numpy(x: Tensor) -> np.ndarray:
+    return x.detach().cpu().numpy()
+
+
+class _PathLoss(torch.autograd.Function):
+    """log Z(all) - log Z(gold). Its gradient is the difference of their expected counts."""
+
+    @staticmethod
+    def forward(ctx: Any, every: Lattice, gold: Lattice, emissions: Tensor, *parameters: Tensor) -> Tensor:
+        units = every.marginals() - gold.marginals()
+        transitions = every.transition_counts() - gold.transition_counts()
+        counts = units, transitions, units[every.first].sum(axis=0), units[every.last].sum(axis=0)
+        ctx.save_for_backward(*(torch.from_numpy(count).to(emissions) for count in counts))
+        return emissions.new_tensor(every.log_partition() - gold.log_partition())
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *(gradients[0] * count for count in ctx.saved_tensors)
+
+
+class ConstrainedCRF(torchcrf.CRF):
+    """A CRF in which a sequence that the tag scheme forbids has probability zero.
+
+    In every method, emissions are (n_units, n_tags) with the sequences laid end to end, lengths are
+    (n_sequences,), and allowed is (n_units, n_tags), as `TagScheme.allowed` makes it.
+    """
+
+    def __init__(self, scheme: TagScheme) -> None:
+        super().__init__(scheme.n_tags, batch_first=True)
+        self.scheme = scheme
+
+    def lattice(self, emissions: np.ndarray, lengths: np.ndarray, allowed: np.ndarray | None) -> Lattice:
+        return Lattice(
+            emissions if allowed is None else np.where(allowed, emissions, -np.inf),
+            lengths,
+            np.where(self.scheme.can_follow, _numpy(self.transitions), -np.inf),
+            np.where(self.scheme.can_start, _numpy(self.start_transitions), -np.inf),
+            np.where(self.scheme.can_end, _numpy(self.end_transitions), -np.inf),
+        )
+
+    def loss(self, emissions: Tensor, lengths: Tensor, allowed: Tensor) -> Tensor:
+        """The summed negative log-probability of the sequences that keep to `allowed`."""
+        scores, sizes = _numpy(emissions), _numpy(lengths)
+        every = self.lattice(scores, sizes, None)
+        gold = self.lattice(scores, sizes, self._free_cut_entities(_numpy(allowed), every))
+        parameters = self.transitions, self.start_transitions, self.end_transitions
+        return _PathLoss.apply(every, gold, emissions, *parameters)
+
+    def _free_cut_entities(self, allowed: np.ndarray, lattice: Lattice) -> np.ndarray:
+        """A window may begin or end inside an entity, which no legal sequence does: let those tags be."""
+        allowed = allowed.copy()
+        opens, closes = (allowed & self.scheme.can_start).any(1), (allowed & self.scheme.can_end).any(1)
+        for first, last in zip(lattice.first, lattice.last, strict=True):
+            for legal, rows in (opens, range(first, last + 1)), (closes, range(last, first - 1, -1)):
+                for row in rows:
+                    if legal[row]:
+                        break
+                    allowed[row] = True
+        return allowed
+
+    def best_entities(
+        self, emissions: np.ndarray, lengths: np.ndarray, allowed: np.ndarray | None = None
+    ) -> list[tuple[int, int, int, float]]:
+        """The best sequences' entities: start, end, label, and the probability of exactly that entity."""
+        lattice = self.lattice(emissions, lengths, allowed)
+        tags = lattice.best_tags()
+        starts, ends, labels = self.scheme.entities(tags)
+        if not len(starts):
+            return []
+        follows = lattice.next_probability(tags, np.roll(tags, -1))
+        # Where a scheme has no end tag, an entity is exact only if the next unit does not extend it.
+        extends = lattice.next_probability(tags, self.scheme.middle[self.scheme.label[tags]])
+        edges = lattice.marginals()[starts, tags[starts]] * (1 - extends[ends - 1])
+        return [
+            (int(start), int(end), int(label), float(edge * follows[start : end - 1].prod()))
+            for start, end, label, edge in zip(starts, ends, labels, edges, strict=True)
+        ]

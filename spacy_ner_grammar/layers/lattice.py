@@ -1,0 +1,102 @@
+"""The CRF's dynamic programs, over a whole batch at once.
+
+They run in NumPy on the CPU: each step is a few tiny operations, for which torch's overhead is several
+times the work.
+"""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+# No allowed tag falls further than this below a unit's best, so the scaled recursions cannot underflow.
+FLOOR = -80.0
+
+
+class Lattice:
+    """All tag sequences of a batch. A score of minus infinity forbids a tag or a transition.
+
+    emissions: (n_units, n_tags), sequences laid end to end. lengths: (n_sequences,).
+    transitions: (n_tags, n_tags), from row to column. start, end: (n_tags,).
+    """
+
+    def __init__(
+        self,
+        emissions: np.ndarray,
+        lengths: np.ndarray,
+        transitions: np.ndarray,
+        start: np.ndarray,
+        end: np.ndarray,
+    ) -> None:
+        self.last = np.cumsum(lengths) - 1
+        self.first = self.last - lengths + 1
+        scores = emissions.astype(np.float64)
+        scores[self.first] += start
+        scores[self.last] += end
+        self._peaks = scores.max(axis=1, keepdims=True)
+        scores -= self._peaks
+        np.maximum(scores, FLOOR, out=scores, where=np.isfinite(scores))
+        self._scores = scores
+        self._log_transitions = transitions.astype(np.float64)
+        self._transitions = np.exp(self._log_transitions)
+        # Rows sorted by position, then longest sequence first: each step is then one contiguous slice.
+        position = np.arange(len(scores)) - np.repeat(self.first, lengths)
+        self._order = np.lexsort((-np.repeat(lengths, lengths), position))
+        self._unsort = np.argsort(self._order)
+        bounds = [0, *np.cumsum(np.bincount(position)).tolist()]
+        self._steps = [
+            (slice(before, before + end - begin), slice(begin, end))
+            for (before, begin), (_, end) in pairwise(pairwise(bounds))
+        ]
+
+    def best_tags(self) -> np.ndarray:
+        """Viterbi: the best sequences' tags, (n_units,)."""
+        best = self._scores[self._order]
+        for before, now in self._steps:
+            best[now] += (best[before, :, None] + self._log_transitions).max(axis=1)
+        tags = best.argmax(axis=1)
+        into = self._log_transitions.T
+        for before, now in reversed(self._steps):
+            tags[before] = (best[before] + into[tags[now]]).argmax(axis=1)
+        return tags[self._unsort]
+
+    @cached_property
+    def _sweeps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Scaled forward-backward: alpha, beta, the scales, and emission times beta over the scale."""
+        weights = np.exp(self._scores[self._order])
+        alpha = weights.copy()
+        scales = alpha.sum(axis=1, keepdims=True)
+        alpha /= scales
+        for before, now in self._steps:
+            step = (alpha[before] @ self._transitions) * weights[now]
+            scales[now] = total = step.sum(axis=1, keepdims=True)
+            alpha[now] = step / total
+        weights /= scales
+        beta = np.ones_like(alpha)
+        for before, now in reversed(self._steps):
+            beta[before] = (weights[now] * beta[now]) @ self._transitions.T
+        rows = self._unsort
+        return alpha[rows], beta[rows], scales[rows], (weights * beta)[rows]
+
+    def log_partition(self) -> float:
+        """The log of the summed weight of all sequences, added up over the batch."""
+        return float(np.log(self._sweeps[2]).sum() + self._peaks.sum())
+
+    def marginals(self) -> np.ndarray:
+        """Each tag's probability at each unit, (n_units, n_tags)."""
+        return self._sweeps[0] * self._sweeps[1]
+
+    def transition_counts(self) -> np.ndarray:
+        """How often each transition is expected in the batch, (n_tags, n_tags)."""
+        alpha, _, _, onward = self._sweeps
+        rows = np.delete(np.arange(len(alpha)), self.last)
+        return self._transitions * (alpha[rows].T @ onward[rows + 1])
+
+    def next_probability(self, tags: np.ndarray, next_tags: np.ndarray) -> np.ndarray:
+        """P(next unit takes next_tags[i] | unit i takes tags[i]), (n_units,); zero at a sequence's end."""
+        _, beta, _, onward = self._sweeps
+        rows = np.delete(np.arange(len(tags)), self.last)
+        here, there = tags[rows], next_tags[rows]
+        probability = np.zeros(len(tags))
+        probability[rows] = self._transitions[here, there] * onward[rows + 1, there] / beta[rows, here]
+        return probability

@@ -1,0 +1,63 @@
+"""Writing entities and their scores to a Doc, and `span._.ner_score`."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+
+import numpy as np
+from spacy.attrs import ENT_IOB, ENT_TYPE
+from spacy.tokens import Doc, Span, SpanGroup
+
+_OURS = "ner_grammar"
+_BEGIN = 3
+
+
+def _order(span: Span) -> tuple[int, int, int, int]:
+    # Character offsets, because merging tokens leaves a group's token indices stale.
+    return span.start_char, -span.end_char, span.label, span.id
+
+
+def write_group(doc: Doc, key: str, scored: Iterable[tuple[Span, float]]) -> None:
+    """Store spans in text order, with their scores in `attrs["scores"]`."""
+    pairs = sorted(scored, key=lambda pair: _order(pair[0]))
+    attrs = {"scores": [score for _, score in pairs], _OURS: True}
+    doc.spans.pop(key, None)
+    doc.spans[key] = SpanGroup(doc, name=key, spans=[span for span, _ in pairs], attrs=attrs)
+
+
+def score_in(group: SpanGroup | None, span: Span) -> float | None:
+    """The score of this span and label, if the group is one of ours and holds it."""
+    if group is None or _OURS not in group.attrs or len(group.attrs["scores"]) != len(group):
+        return None
+    index = bisect_left(group, _order(span), key=_order)
+    found = index < len(group) and _order(group[index]) == _order(span)
+    return group.attrs["scores"][index] if found else None
+
+
+def ner_score(span: Span) -> float | None:
+    """The score from the last component that found this span with this label.
+
+    It is read from the groups: an extension's own storage goes by offsets alone, whatever the label.
+    """
+    scores = (score_in(group, span) for group in reversed(list(span.doc.spans.values())))
+    return next((score for score in scores if score is not None), None)
+
+
+def blocked_tokens(doc: Doc) -> list[int]:
+    """The tokens that `doc.set_ents(..., blocked=...)` keeps out of entities."""
+    tags, labels = doc.to_array([ENT_IOB, ENT_TYPE]).T
+    return np.flatnonzero((tags == _BEGIN) & (labels == 0)).tolist()
+
+
+def write_ents(doc: Doc, spans: Iterable[Span], *, overwrite: bool) -> None:
+    """Add to `doc.ents` each span, in the order given, that is clear of earlier ones and of blocked tokens."""
+    blocked = [doc[i : i + 1] for i in blocked_tokens(doc)]
+    entities = [] if overwrite else list(doc.ents)
+    taken = {i for span in entities + blocked for i in range(span.start, span.end)}
+    for span in spans:
+        if taken.isdisjoint(tokens := range(span.start, span.end)):
+            taken.update(tokens)
+            entities.append(span)
+    doc.set_ents(entities, blocked=blocked, default="outside")
+
+
+Span.set_extension("ner_score", getter=ner_score, force=True)

@@ -1,0 +1,94 @@
+"""Saving during training: the best pipeline, and everything that resuming needs."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import srsly
+import torch
+from spacy.language import Language
+from thinc.api import Model, Optimizer, PyTorchShim, to_numpy
+
+from ..architectures.shim import NetworkShim
+from ..files import replacing
+
+
+def save_pipeline(nlp: Language, path: Path, *, changed: list[str] | None) -> None:
+    """Write a pipeline so that `path` loads whenever the process dies.
+
+    A folder cannot be replaced in one step, but a file can. So once this run has written `path`, pass the
+    components that have `changed` since, and their files are renamed into it one by one.
+    """
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
+        new = Path(folder, "new")
+        if changed is None:
+            nlp.to_disk(new)
+            if path.exists():
+                path.rename(Path(folder, "old"))
+            new.rename(path)
+            return
+        nlp.to_disk(new, exclude=["vocab", "tokenizer", *(set(nlp.component_names) - set(changed))])
+        for file in sorted(file for file in new.rglob("*") if file.is_file()):
+            file.replace(path / file.relative_to(new))
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Delete what a killed run was writing."""
+    for leftover in folder.glob(".partial-*"):
+        shutil.rmtree(leftover)
+
+
+def _nodes(pipes: list[Any]) -> Iterator[Model]:
+    return (node for pipe in pipes for node in pipe.model.walk())
+
+
+def _shims(pipes: list[Any]) -> list[NetworkShim]:
+    return [shim for node in _nodes(pipes) for shim in node.shims if isinstance(shim, NetworkShim)]
+
+
+def _optimizer_keys(pipes: list[Any]) -> Iterator[tuple[int, str]]:
+    """Thinc's keys for the parameters. The ids in them differ between processes, but their order does not."""
+    for node in _nodes(pipes):
+        yield from ((node.id, name) for name in node.param_names)
+        for shim in node.shims:
+            if isinstance(shim, PyTorchShim):
+                yield from ((shim.id, name) for name, _ in shim._model.named_parameters())
+
+
+def save_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer, history: list[dict]) -> None:
+    moments = [
+        [to_numpy(optimizer.mom1[key]), to_numpy(optimizer.mom2[key]), optimizer.nr_update[key]]
+        if key in optimizer.mom1
+        else None
+        for key in _optimizer_keys(pipes)
+    ]
+    state = {
+        "history": history,
+        "pipes": [pipe.to_bytes(exclude=["vocab"]) for pipe in pipes],
+        "learners": [shim.training_to_bytes() for shim in _shims(pipes)],
+        "moments": moments,
+        "torch_random": torch.get_rng_state().numpy(),
+        "numpy_random": np.random.get_state(),
+    }
+    with replacing(path) as temporary:
+        srsly.write_msgpack(temporary, state)
+
+
+def load_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer) -> list[dict]:
+    """Put the pipes, the optimizer and the random numbers back as they were, and return the history."""
+    state: Any = srsly.read_msgpack(path)
+    for pipe, data in zip(pipes, state["pipes"], strict=True):
+        pipe.from_bytes(data, exclude=["vocab"])
+    for shim, data in zip(_shims(pipes), state["learners"], strict=True):
+        shim.training_from_bytes(data)
+    ops = pipes[0].model.ops
+    for key, moments in zip(_optimizer_keys(pipes), state["moments"], strict=True):
+        if moments is not None:
+            optimizer.mom1[key], optimizer.mom2[key] = (ops.asarray(x.copy()) for x in moments[:2])
+            optimizer.nr_update[key] = moments[2]
+    torch.set_rng_state(torch.tensor(state["torch_random"]))
+    np.random.set_state(tuple(state["numpy_random"]))
+    return state["history"]

@@ -1,0 +1,70 @@
+"""Reading the user's files for training, and warning of what will hurt."""
+
+import random
+from collections import Counter
+from pathlib import Path
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from ..errors import InputError
+from ..formats import read_docs
+from ..pipeline.entities import GOLD_KEY, read_entities
+from .pieces import split_document
+
+_DEV_SHARE = 0.15
+_FEW_EXAMPLES = 10
+
+
+def _read(path: Path, nlp: Language, format: str | None) -> list[Doc]:
+    docs, report = read_docs(path, nlp, format=format)
+    print(f"{path}\n{report}\n")
+    return docs
+
+
+def _pieces(docs: list[Doc]) -> list[Doc]:
+    """The examples, less those in which every token is unknown."""
+    return [piece for doc in docs for piece in split_document(doc) if piece.has_annotation("ENT_IOB")]
+
+
+def read_splits(
+    train: Path, dev: Path | None, nlp: Language, format: str | None
+) -> tuple[list[Doc], list[Doc]]:
+    docs = _read(train, nlp, format)
+    if dev is not None:
+        return _pieces(docs), _pieces(_read(dev, nlp, format))
+    unit = "documents"
+    if len(docs) == 1:
+        docs, unit = _pieces(docs), "sentences (the file is one document)"
+    if len(docs) < 2:
+        raise InputError("holds too little to set a dev split aside: give a dev file", train)
+    held_out = set(random.Random(0).sample(range(len(docs)), max(1, round(_DEV_SHARE * len(docs)))))
+    print(f"No dev file: split by document, holding out {len(held_out)} of {len(docs)} {unit}.")
+    kept = [doc for i, doc in enumerate(docs) if i not in held_out]
+    return _pieces(kept), _pieces([docs[i] for i in sorted(held_out)])
+
+
+def count_labels(docs: list[Doc], *, flat: bool) -> Counter[str]:
+    return Counter(entity.label for doc in docs for entity in read_entities(doc, None if flat else GOLD_KEY))
+
+
+def check_data(train: list[Doc], dev: list[Doc], *, flat: bool) -> list[str]:
+    """Warnings about the corpus. A corpus that cannot be trained on at all is an error."""
+    labels, dev_labels = count_labels(train, flat=flat), count_labels(dev, flat=flat)
+    for split, found in ("training", labels), ("dev", dev_labels):
+        if not found:
+            raise InputError(f"the {split} data has no entities; both splits need some")
+    warnings = []
+    if unseen := sorted(dev_labels.keys() - labels.keys()):
+        warnings.append(f"labels in dev only, which the model cannot learn: {', '.join(unseen)}")
+    if rare := [f"{label} ({n})" for label, n in sorted(labels.items()) if n < _FEW_EXAMPLES]:
+        warnings.append(f"labels with fewer than {_FEW_EXAMPLES} training examples: {', '.join(rare)}")
+    texts = {doc.text.strip() for doc in train}
+    if repeated := sum(doc.text.strip() in texts for doc in dev):
+        warnings.append(f"{repeated} of {len(dev)} dev sentences are also in train, which flatters the score")
+    if flat and (nested := count_labels(train, flat=False).total() - labels.total()):
+        warnings.append(
+            f"{nested} training entities are nested or discontinuous, and a flat model learns only the "
+            "longest: use --model tcaa to find them all"
+        )
+    return warnings

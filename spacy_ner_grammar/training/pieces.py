@@ -1,0 +1,57 @@
+"""Cutting gold documents into training examples."""
+
+from bisect import bisect_right
+from itertools import pairwise
+
+import numpy as np
+from spacy.attrs import ENT_IOB, SENT_START
+from spacy.tokens import Doc, Span, SpanGroup
+
+MAX_LENGTH = 200
+_SENTENCE_ENDS = frozenset(".!?。！？")
+_INSIDE = 1
+
+
+def _cuts(doc: Doc) -> list[int]:
+    tags, marks = doc.to_array([ENT_IOB, SENT_START]).view(np.int64).T
+    free = tags != _INSIDE
+    extents: dict[tuple[str, int], tuple[int, int]] = {}
+    for key, group in doc.spans.items():
+        for span in group:
+            # The fragments of one entity share an id, and stay together.
+            start, end = extents.get((key, span.id), (span.start, span.end))
+            start, end = min(start, span.start), max(end, span.end)
+            if span.id:
+                extents[key, span.id] = start, end
+            free[start + 1 : end] = False
+    cuts, sentence_end = [0], 0
+    for i in np.flatnonzero(free[1:]) + 1:
+        if doc[i - 1].text in _SENTENCE_ENDS or "\n" in doc[i - 1].text:
+            sentence_end = i
+        if marks[i] == 1:
+            cuts.append(int(i))
+        elif i - cuts[-1] >= MAX_LENGTH:
+            cuts.append(int(sentence_end if sentence_end > cuts[-1] else i))
+    return [*cuts, len(doc)]
+
+
+def split_document(doc: Doc) -> list[Doc]:
+    """A Doc for each marked sentence, with its span groups (which the stock reader would drop).
+
+    Text with no marks is cut every MAX_LENGTH tokens at most, after a full stop if there is one.
+    No entity is ever cut.
+    """
+    cuts = _cuts(doc)
+    if len(cuts) == 2:
+        return [doc]
+    head = list(doc._get_array_attrs())
+    array = doc.to_array(head)
+    pieces = [doc[start:end].as_doc(array_head=head, array=array) for start, end in pairwise(cuts)]
+    for key, group in doc.spans.items():
+        for piece in pieces:
+            piece.spans[key] = SpanGroup(piece, name=key)
+        for span in group:
+            index = min(bisect_right(cuts, span.start), len(pieces)) - 1
+            start, end = span.start - cuts[index], span.end - cuts[index]
+            pieces[index].spans[key].append(Span(pieces[index], start, end, span.label, span_id=span.id))
+    return pieces

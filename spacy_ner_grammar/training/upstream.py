@@ -1,0 +1,47 @@
+"""The pretrained pipeline that supplies vectors and grammar."""
+
+from pathlib import Path
+
+import srsly
+from spacy.util import load_config
+from thinc.api import Config
+
+from ..errors import InputError
+from ..pipeline.loading import find_pipeline
+
+_NEWS = "ca da de el es fi fr hr it ja ko lt mk nb nl pl pt ro ru sl sv uk"
+BASES = {lang: f"{lang}_core_news_md" for lang in _NEWS.split()} | {
+    "en": "en_core_web_md",
+    "zh": "zh_core_web_md",
+    "nn": "nb_core_news_md",
+}
+_ENTITY_FACTORIES = {"ner", "beam_ner", "entity_ruler", "entity_linker", "spancat", "norg", "bem_ner", "tcaa"}
+
+
+def find_base(lang: str, name: str | None) -> Path | None:
+    """The folder of the pipeline `name`, or of the language's usual one. The name "none" asks for none."""
+    if name is None and lang not in BASES:
+        raise InputError(
+            f"spaCy has no pretrained pipeline for {lang!r}. Name one with --base, or train without one: "
+            "--base none, and for norg --grammar treebank or --grammar none."
+        )
+    return None if name == "none" else find_pipeline(name or BASES[lang]).resolve()
+
+
+def base_config(base: Path) -> Config:
+    return load_config(base / "config.cfg")
+
+
+def has_vectors(base: Path | None) -> bool:
+    return base is not None and bool(srsly.read_json(base / "meta.json")["vectors"]["width"])  # type: ignore[index,call-overload]
+
+
+def enabled_components(config: Config) -> list[str]:
+    return [name for name in config["nlp"]["pipeline"] if name not in config["nlp"]["disabled"]]
+
+
+def grammar_components(base: Path) -> list[str]:
+    """The components to run before norg: all that are enabled, but for the base's own entity recognisers."""
+    config = base_config(base)
+    names = enabled_components(config)
+    return [name for name in names if config["components"][name]["factory"] not in _ENTITY_FACTORIES]
