@@ -1,0 +1,94 @@
+"""The input of a job: its files in a fixed order, and their records."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import InputError
+from .options import InputFormat, Options
+from .readers.files import SUFFIXES, InputFile, format_from_content, read_file, suffix_of
+from .records import Item, Record, Reject
+
+_KNOWN = f"The known extensions are {', '.join(SUFFIXES)}; name any other file's format with --input-format"
+_LISTED_FIELDS = 50
+
+
+@dataclass(frozen=True)
+class Collection:
+    """`skipped` names the files of a folder whose format is unknown."""
+
+    files: list[InputFile]
+    text_field: str
+    in_folder: bool = False
+    skipped: Sequence[str] = ()
+
+    def __iter__(self) -> Iterator[Item]:
+        for file in self.files:
+            yield from read_file(file, self.text_field, in_folder=self.in_folder)
+
+
+def from_file(path: Path, name: str, options: Options) -> Collection:
+    """`name` differs from the path's own where the file is a copy of standard input."""
+    suffix = suffix_of(Path(name))
+    kind = options.input_format or SUFFIXES.get(suffix)
+    if kind is None and suffix:
+        raise InputError(f"unknown kind of file. {_KNOWN}.", name)
+    kind = kind or format_from_content(path, options.text_field)
+    return Collection([InputFile(path.absolute(), _printable(name), kind)], options.text_field)
+
+
+def from_folder(folder: Path, options: Options, *, exclude: Iterable[Path] = ()) -> Collection:
+    files, skipped = [], []
+    for path in _walk(folder, {path.resolve() for path in exclude}):
+        name = _printable(path.relative_to(folder).as_posix())
+        usual = SUFFIXES.get(suffix_of(path))
+        kind = options.input_format or (InputFormat.text if usual == InputFormat.lines else usual)
+        if kind and path.is_file():
+            files.append(InputFile(path.absolute(), name, kind))
+        else:
+            skipped.append(name)
+    if not files:
+        raise InputError(f"the folder has no file to read. {_KNOWN}.", folder)
+    return Collection(files, options.text_field, True, skipped)
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.name == "_SUCCESS" or (real := path.resolve()) in seen:
+            continue
+        if path.is_dir():
+            yield from _walk(path, seen | {folder.resolve(), real})
+        else:
+            yield path
+
+
+def _printable(name: str) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def count_records(items: Iterable[Item], text_field: str) -> int:
+    """Count good and bad records alike. Raises if there are some, but the text field is in none."""
+    count, usable = 0, False
+    first: Reject | None = None
+    names: dict[str, None] = {}
+    for item in items:
+        count += 1
+        if isinstance(item, Record) or item.has_text_field:
+            usable = True
+        elif not usable:
+            first = first or item
+            if item.field_names and len(names) <= _LISTED_FIELDS:
+                names |= dict.fromkeys(item.field_names)
+    if usable or first is None:
+        return count
+    if not names:
+        raise InputError(f"{first.reason}. No record could be read.", first.file, first.line)
+    listed = ", ".join(f"{name[:60]!r}" for name in list(names)[:_LISTED_FIELDS])
+    more = ", …" if len(names) > _LISTED_FIELDS else ""
+    raise InputError(
+        f"no record has the field {text_field!r}. The fields found are {listed}{more}. "
+        "Name the one that holds the text with --text-field.",
+        first.file,
+        first.line,
+    )

@@ -1,0 +1,37 @@
+"""What a resumed job must have in common with the interrupted one."""
+
+import hashlib
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from .collection import Collection
+from .options import Options
+
+
+def model_files(folder: Path) -> dict[str, Path]:
+    """The files of a pipeline, less those of any job that writes into its folder."""
+    paths = {
+        path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()
+    }
+    return {name: path for name, path in paths.items() if ".unfinished/" not in name}
+
+
+def _digest(files: Iterable[tuple[str, Path]]) -> str:
+    digest = hashlib.sha256()
+    for name, path in files:
+        with path.open("rb") as stream:
+            digest.update(ascii(name).encode() + hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()
+
+
+def fingerprint(model: Path, code: Path | None, collection: Collection, options: Options) -> dict[str, Any]:
+    """Keyed by what a message calls each part. Contents count, so a copied or touched file is the same."""
+    return {
+        "the model": _digest(model_files(model).items()),
+        "the input": _digest((file.name, file.path) for file in collection.files),
+        "the --code file": code and _digest([("", code)]),
+        **{f"the version of {name}": version(name) for name in ("spacy", "spacy-ner-grammar")},
+        **{f"--{name.replace('_', '-')}": value for name, value in options._asdict().items()},
+    }

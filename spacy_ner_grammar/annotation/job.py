@@ -1,0 +1,128 @@
+"""One `annotate` job, from the checks before it to the finished output."""
+
+import importlib.util
+import sys
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tqdm import tqdm
+
+from ..errors import InputError
+from .collection import Collection, count_records, from_file, from_folder
+from .fingerprint import fingerprint
+from .options import Options
+from .shards import Counts, Result, cut_shards
+from .workspace import Workspace
+from .writers.choice import check_extension, choose_writer
+
+if TYPE_CHECKING:
+    from .worker import Plan
+
+
+class Summary(NamedTuple):
+    """`resumed` is the part of `counts` that earlier runs did."""
+
+    collection: Collection
+    counts: Counts
+    resumed: Counts
+    rejects: Path
+
+
+class Job(NamedTuple):
+    model: str
+    source: Path
+    output: Path
+    options: Options
+    code: Path | None = None
+    n_process: int | None = None
+    ray: bool = False
+    address: str | None = None
+    resume: bool = False
+    overwrite: bool = False
+
+
+def run_job(job: Job) -> Summary:
+    _check(job)
+    workspace = Workspace(job.output)
+    with workspace.opened(resume=job.resume, overwrite=job.overwrite):
+        collection = _collect(job, workspace)
+        with _progress("Reading", collection) as items:
+            total = count_records(items, job.options.text_field)
+
+        # Only now is spaCy imported, so that a mistake in the input shows at once.
+        from ..pipeline.loading import find_pipeline
+        from .worker import Plan
+
+        model = find_pipeline(job.model)
+        identity = fingerprint(model, job.code, collection, job.options)
+        workspace.start(identity)
+        writer = choose_writer(job.output, collection, identity["the model"][:12])
+        plan = Plan(model, job.code, job.options, writer)
+        resumed = _sum(workspace.results())
+        try:
+            if (done := resumed.records + resumed.rejects) < total:
+                results = _results(job, plan, collection, workspace.finished())
+                with closing(results), _progress("Annotating", total=total, initial=done) as bar:
+                    for result in results:
+                        workspace.save(result)
+                        bar.update(result.counts.records + result.counts.rejects)
+            counts = _sum(workspace.results())
+            if counts.records + counts.rejects != total:
+                raise InputError("it changed while the job ran. Start again with --overwrite.", job.source)
+            workspace.publish(writer, has_rejects=counts.rejects > 0)
+        except (OSError, InputError, KeyboardInterrupt):
+            if workspace.is_resumable():
+                print(f"The work so far is in {workspace.folder}; --resume continues it.", file=sys.stderr)
+            raise
+    return Summary(collection, counts, resumed, workspace.rejects)
+
+
+def _check(job: Job) -> None:
+    check_extension(job.output)
+    if str(job.source) != "-" and not job.source.exists():
+        raise InputError("no such file or folder.", job.source)
+    if job.source.resolve().is_relative_to(job.output.resolve()):
+        raise InputError("the output would replace the input; choose another name.", job.output)
+    if job.output.is_dir() and any(path.suffix != ".spacy" for path in job.output.iterdir()):
+        raise InputError("is a folder with other files in it; name a file.", job.output)
+    if job.ray and not all(map(importlib.util.find_spec, ("ray", "pandas"))):
+        raise InputError('--ray needs the ray extra: `pip install ".[ray]"` in the project\'s folder.')
+
+
+def _collect(job: Job, workspace: Workspace) -> Collection:
+    source = job.source
+    if str(source) == "-":
+        return from_file(workspace.keep_copy(sys.stdin.buffer), "<stdin>", job.options)
+    if source.is_dir():
+        return from_folder(source, job.options, exclude=[job.output, workspace.rejects, workspace.folder])
+    if source.is_file():
+        return from_file(source, source.name, job.options)
+    with source.open("rb") as pipe:
+        return from_file(workspace.keep_copy(pipe), source.name, job.options)
+
+
+def _results(job: Job, plan: "Plan", collection: Collection, skip: set[int]) -> Generator[Result, None, None]:
+    if job.ray:
+        from .cluster import run_on_ray
+
+        yield from run_on_ray(plan, collection, skip, address=job.address, n_process=job.n_process)
+    else:
+        from .local import run_locally
+
+        shards = cut_shards(collection, job.options.batch_size, skip=skip)
+        yield from run_locally(plan, shards, job.n_process or 1)
+
+
+def _sum(results: Iterable[Result]) -> Counts:
+    return sum((result.counts for result in results), Counts())
+
+
+def _progress(description: str, items: Iterable[Any] | None = None, **counts: int) -> tqdm:
+    """A bar on a terminal; in a log, a line every half minute."""
+    interval = 0.2 if sys.stderr.isatty() else 30
+    delay = 0 if items is None else max(1, interval)
+    return tqdm(
+        items, description, unit=" records", mininterval=interval, maxinterval=60, delay=delay, **counts
+    )

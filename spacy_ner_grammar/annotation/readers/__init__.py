@@ -1,0 +1,1 @@
+"""One reader an input format. Each yields records and rejects in order, and none imports spaCy."""

@@ -1,0 +1,45 @@
+"""The closing summary."""
+
+from collections import Counter
+from pathlib import Path
+
+from .job import Summary
+from .options import InputFormat
+
+_READ_AS = {
+    InputFormat.text: "one document a file",
+    InputFormat.lines: "one document a line",
+    InputFormat.jsonl: "JSONL",
+    InputFormat.csv: "CSV",
+    InputFormat.tsv: "TSV",
+    InputFormat.parquet: "Parquet",
+}
+
+
+def _many(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def describe(summary: Summary, output: Path, seconds: float) -> str:
+    collection, counts, resumed = summary.collection, summary.counts, summary.resumed
+    formats = Counter(file.format for file in collection.files)
+    read = ", ".join(f"{_many(n, 'file')} as {_READ_AS[kind]}" for kind, n in formats.items())
+    lines = [f"Read {read}."]
+    if skipped := collection.skipped:
+        names = ", ".join(skipped[:3]) + (", …" if len(skipped) > 3 else "")
+        lines.append(f"Skipped {_many(len(skipped), 'file')} of unknown format: {names}")
+    if resumed.records:
+        lines.append(f"Resumed after {_many(resumed.records, 'record')}.")
+    speed = (counts.tokens - resumed.tokens) / seconds
+    lines.append(
+        f"Annotated {_many(counts.records, 'record')} ({_many(counts.tokens, 'token')}) "
+        f"in {seconds:,.1f} s, {speed:,.0f} tokens a second."
+    )
+    lines.append(f"Wrote {_many(counts.entities, 'entity', 'entities')} to {output}")
+    if counts.tokens and not counts.entities:
+        lines.append(
+            "If the pipeline keeps its entities in a span group of its own, name it with --spans-key."
+        )
+    if counts.rejects:
+        lines.append(f"Rejected {_many(counts.rejects, 'record')}: see {summary.rejects}")
+    return "\n".join(lines)

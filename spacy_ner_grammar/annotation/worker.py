@@ -1,0 +1,80 @@
+"""From a shard of records to finished output, in whichever process the shard lands."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from spacy.util import import_file
+
+from ..errors import InputError
+from .options import Options
+from .predictor import Predictor
+from .records import Record, Reject
+from .shards import Counts, Result, Shard
+from .writers.base import Annotated, Writer, to_json
+
+
+class Plan(NamedTuple):
+    """All that a worker needs to start."""
+
+    model: Path
+    code: Path | None
+    options: Options
+    writer: Writer
+
+
+class Worker:
+    def __init__(self, plan: Plan) -> None:
+        if plan.code:
+            try:
+                import_file("python_code", plan.code)
+            except Exception as error:
+                raise InputError(f"importing it failed: {error!r}", plan.code) from error
+        options = plan.options
+        self._writer = plan.writer
+        self._predictor = Predictor(
+            plan.model,
+            spans_key=options.spans_key,
+            min_score=options.min_score,
+            batch_size=options.batch_size,
+        )
+
+    def __call__(self, shard: Shard) -> Result:
+        records = [item for item in shard.items if isinstance(item, Record)]
+        failures: dict[int, Reject] = {}
+        with self._predictor.forgetting():
+            try:
+                payload, counts = self._annotate(records)
+            except MemoryError:
+                raise
+            except Exception:
+                failures = {id(record): reject for record in records if (reject := self._failure(record))}
+                payload, counts = self._annotate([record for record in records if id(record) not in failures])
+        outcomes = (failures.get(id(item), item) for item in shard.items)
+        rejects = [_reject_line(item) for item in outcomes if isinstance(item, Reject)]
+        counts.rejects = len(rejects)
+        return Result(shard.number, counts, payload, b"".join(rejects))
+
+    def _annotate(self, records: list[Record]) -> tuple[bytes, Counts]:
+        docs = self._predictor.docs([record.text for record in records])
+        rows = [
+            Annotated(record, self._predictor.spans(doc), doc)
+            for record, doc in zip(records, docs, strict=True)
+        ]
+        counts = Counts(len(rows), 0, sum(map(len, docs)), sum(len(row.spans) for row in rows))
+        return self._writer.encode(rows) if rows else b"", counts
+
+    def _failure(self, record: Record) -> Reject | None:
+        try:
+            self._annotate([record])
+        except MemoryError:
+            raise
+        except Exception as error:
+            reason = f"annotating it failed: {type(error).__name__}: {error}"
+            return Reject(record.file, record.line, reason, record.fields)
+        return None
+
+
+def _reject_line(reject: Reject) -> bytes:
+    line: dict[str, Any] = {"file": reject.file, "line": reject.line, "reason": reject.reason}
+    # A byte that was not UTF-8 comes out as the JSON escape of the surrogate that stands for it.
+    return to_json({**line, "record": reject.content}).encode(errors="backslashreplace") + b"\n"
