@@ -17,7 +17,7 @@ def convert(
     format: Annotated[
         str | None,
         typer.Option(
-            help="columns, weibo, conllu, ontonotes, brat, json, genia-xml or spacy. Default: detect."
+            help="columns, weibo, conllu, ontonotes, brat, json, csv, genia-xml or spacy. Default: detect."
         ),
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on a file that needs a repair.")] = False,

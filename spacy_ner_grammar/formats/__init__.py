@@ -31,7 +31,7 @@ def read_docs(
 ) -> tuple[list[Doc], Report]:
     """Read a file or folder as gold Docs. The options are those of `ner-grammar convert`."""
     from .docbin import read_docbin
-    from .docs import count_doc, make_doc
+    from .docs import annotated_docs, count_doc, make_doc
     from .splitting import split_sentences
 
     report = Report(strict=strict)
@@ -42,7 +42,9 @@ def read_docs(
             found = read_docbin(source, nlp.vocab, spans_key)
         else:
             found = [make_doc(document, nlp, source) for document in parse(name, source)]
-        docs += [part for doc in found for part in split_sentences(doc, source)] if sentences else found
+        if sentences:
+            found = [part for doc in found for part in split_sentences(doc, source)]
+        docs += annotated_docs(found, source)
     if not docs:
         reason = f" ({report.repairs[0].message})" if report.repairs else ""
         raise InputError(f"holds no annotated documents{reason}", path)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from .document import Document, Mention, Range
 from .source import MAX_NESTING, Source, show
+from .tags import UNKNOWN
 
 
 def check_nesting(ranges: Iterable[tuple[int, int, int | None]], source: Source) -> None:
@@ -35,7 +36,10 @@ def _merged(fragments: Iterable[Range], text: str) -> tuple[Range, ...]:
 
 
 def clean(document: Document, source: Source) -> Document:
-    """Leave distinct entities with no whitespace at their edges, by start and then longest first."""
+    """Leave distinct entities with no whitespace at their edges, by start and then longest first.
+
+    A span whose label is a mark for unknown is no entity: it says that its text was not annotated.
+    """
     text = document.text
     check_nesting(((*pair, m.line) for m in document.mentions for pair in m.fragments), source)
     kept: dict[tuple[tuple[Range, ...], str], Mention] = {}
@@ -43,7 +47,9 @@ def clean(document: Document, source: Source) -> Document:
         whole = _merged(mention.fragments, text)
         fragments, label = tuple(_trimmed(whole, text)), mention.label.strip()
         quote = show(text[whole[0][0] : whole[0][1]])
-        if not fragments:
+        if label in UNKNOWN:
+            document.unknown += fragments
+        elif not fragments:
             source.repair("dropped an entity that has no text", mention.line, label)
         elif (fragments, label) in kept:
             source.repair("dropped a repeat of an entity", mention.line, quote)

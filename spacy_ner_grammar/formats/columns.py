@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from .document import Document, Sentence, group
-from .layout import Layout, find_layout, is_header
+from .layout import NUMBER, SENTENCE_NAME, Layout, find_layout, is_header
 from .rows import Row, read_rows
 from .source import Source, show
 from .tags import Cell, Tagged, decode_tags, is_tag
@@ -25,8 +25,10 @@ def _is_comment(row: Row, layout: Layout) -> bool:
     """A line that starts with # is a token if it has the shape of one."""
     if not row.cells[0].startswith("#"):
         return False
-    if layout.token > 0 or _KEY_AND_VALUE.match(row.text) or len(row.cells) <= layout.tags[0]:
+    if _KEY_AND_VALUE.match(row.text) or len(row.cells) <= layout.tags[0]:
         return True
+    if layout.token > 0:
+        return row.cells[0] == "#" or row.text.startswith("# ") or not is_tag(row.cells[layout.tags[0]])
     if all(map(is_tag, row.cells[1:])):
         return False
     if len(row.cells) != layout.width:
@@ -92,10 +94,10 @@ def _sentences(rows: list[Row], layout: Layout, source: Source) -> Tagged:
         return True
 
     def restarts(row: Row) -> bool:
-        if layout.index is None or not row.cells[layout.index].isdecimal():
+        if layout.index is None or not NUMBER.fullmatch(row.cells[layout.index]):
             return False
-        before, seen[layout.index] = seen.get(layout.index, ""), row.cells[layout.index]
-        return row.cells[layout.index] in ("0", "1") and before not in ("", "0")
+        before, seen[layout.index] = seen.get(layout.index, "0"), row.cells[layout.index]
+        return float(row.cells[layout.index]) <= 1 and float(before) > 0
 
     for row in rows:
         comment = bool(row.cells) and _is_comment(row, layout)
@@ -129,7 +131,9 @@ def _sentences(rows: list[Row], layout: Layout, source: Source) -> Tagged:
 
 
 def read_sentences(source: Source) -> Tagged:
-    rows, header = _skip_top(read_rows(source), source)
+    rows, header = _skip_top(read_rows(source.lines), source)
+    if any(map(SENTENCE_NAME.fullmatch, header)):  # That column ends sentences, so an empty row does not.
+        rows = [row for row in rows if row.cells]
     if header:  # Files joined end to end repeat it.
         rows = [row._replace(cells=[]) if row.cells == header else row for row in rows]
     filled = [row for row in rows if row.cells and not _is_docstart(row)]

@@ -18,6 +18,7 @@ from .offsets import UNITS
 from .ontonotes import looks_like_ontonotes, parse_ontonotes
 from .report import Report
 from .source import Options, Source, plain_name
+from .tables import looks_like_table, parse_table
 from .weibo import looks_like_weibo, parse_weibo
 
 _PARSERS: dict[str, Callable[[Source], Iterator[Document]]] = {
@@ -27,6 +28,7 @@ _PARSERS: dict[str, Callable[[Source], Iterator[Document]]] = {
     "ontonotes": parse_ontonotes,
     "brat": parse_brat,
     "json": parse_json,
+    "csv": parse_table,
     "genia-xml": parse_genia,
 }
 FORMATS = (*_PARSERS, "spacy")
@@ -51,6 +53,8 @@ def _detect(source: Source) -> str:
         return "conllu"
     if name.endswith(".conllu") and any(len(line.split()) >= 8 for line in lines):
         return "conllu"
+    if looks_like_table(source.lines):
+        return "csv"
     return "weibo" if looks_like_weibo(lines) else "columns"
 
 

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from spacy.attrs import ENT_IOB, SENT_START
@@ -134,12 +134,24 @@ def make_doc(document: Document, nlp: Language, source: Source) -> Doc:
             spans.append(Span(doc, found[0].start, found[0].stop, mention.label))
         else:
             fragments += [Span(doc, r.start, r.stop, mention.label, span_id=f"d{number}") for r in found]
-    set_entities(doc, spans, (i for pair in document.unknown for i in indices(*pair)))
+    unknown = (
+        range(bisect_right(starts, start) - 1, bisect_left(starts, end)) for start, end in document.unknown
+    )
+    set_entities(doc, spans, {i for touched in unknown for i in touched})
     if fragments:
         doc.spans[DISCONTINUOUS_KEY] = fragments
     if document.id is not None:
         doc.user_data["id"] = document.id
     return doc
+
+
+def annotated_docs(docs: Iterable[Doc], source: Source) -> Iterator[Doc]:
+    """Leave out those that are unknown throughout: beside an empty span group they would read as all O."""
+    for number, doc in enumerate(docs, 1):
+        if doc.to_array(ENT_IOB).any() or DISCONTINUOUS_KEY in doc.spans:
+            yield doc
+        else:
+            source.leave_out("a document in which every token is unknown", None, f"document {number}")
 
 
 def count_doc(doc: Doc, report: Report) -> None:

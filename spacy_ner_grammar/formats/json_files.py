@@ -15,11 +15,19 @@ from .token_json import read_dygie, read_sentence, tag_key, token_key
 
 def _is_annotated(record: Record) -> bool:
     has_tags = token_key(record) and tag_key(record)
-    return bool(has_tags or span_keys(record) or is_task(record) or "answer" in record.fields)
+    return bool(has_tags or span_keys(record) or is_task(record) or {"answer", "ners"} & record.fields.keys())
+
+
+def _has_relations(record: Record) -> bool:
+    values = (record.fields.get(key) for key in ("relations", "relation_mentions"))
+    return any(isinstance(value, list) and any(value) for value in values)
 
 
 def parse_json(source: Source) -> Iterator[Document]:
-    records = list(read_records(source))
+    return read_documents(list(read_records(source)), source)
+
+
+def read_documents(records: list[Record], source: Source) -> Iterator[Document]:
     # Tools leave the key out of a record that has no entities, so only a file without it is a fault.
     if records and not any(map(_is_annotated, records)):
         raise source.error(
@@ -31,6 +39,8 @@ def parse_json(source: Source) -> Iterator[Document]:
     unplaced: list[Unplaced] = []
     tagged: Tagged = []
     for record in records:
+        if _has_relations(record):
+            source.leave_out("relations", record.line)
         if isinstance(record.fields.get("sentences"), list) and "text" not in record.fields:
             if document := read_dygie(record, source):
                 found.append((record, document))
@@ -47,6 +57,6 @@ def parse_json(source: Source) -> Iterator[Document]:
             marked = "sent_id" in fields or "sentence" in fields
             spaced = source.options.spaced
             parsed = join([parsed], spaced=spaced, marked=marked) if parsed.words else Document("", line)
-        if key := first_key(fields, ("doc_id", "doc_key", "orig_id", "id"), (str, int)):
+        if key := first_key(fields, ("doc_id", "doc_key", "orig_id", "org_id", "id"), (str, int)):
             parsed.id = str(fields[key])
         yield parsed

@@ -14,8 +14,10 @@ _TOKEN_NAME = re.compile(r"(tokens?|words?|form|text|char(acter)?s?)(_?text)?", 
 _TAG_NAME = re.compile(
     r"(.*[ _-])?(tags?|labels?|ner?|bio|iob2?|entity|entities|type)[ _-]?\d*", re.IGNORECASE
 )
-_SENTENCE_NAME = re.compile(r"sent(ence)?[ _-]?(#|id|idx|no\.?|nr|num|number|index)?", re.IGNORECASE)
+SENTENCE_NAME = re.compile(r"sent(ence)?[ _-]?(#|id|idx|no\.?|nr|num|number|index)?", re.IGNORECASE)
 _DOCUMENT_NAME = re.compile(r"doc(ument)?[ _-]?(#|id|idx|no\.?|nr|num|number|index)?", re.IGNORECASE)
+# A spreadsheet or a data frame may save 1 as 1.0 or 1E+00.
+NUMBER = re.compile(r"[0-9]+(\.0+|(\.[0-9]+)?E\+[0-9]+)?")
 _CHUNKS = frozenset({"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"})
 _GERMAN_CHUNKS = frozenset({"NC", "VC", "PC"})
 
@@ -41,6 +43,10 @@ def is_header(cells: Sequence[str]) -> bool:
 
 def _named(header: Sequence[str], name: re.Pattern[str]) -> int | None:
     return next((i for i, cell in enumerate(header) if name.fullmatch(cell)), None)
+
+
+def _is_numeric(column: Counter[str]) -> bool:
+    return sum(count for value, count in column.items() if NUMBER.fullmatch(value)) >= 0.8 * column.total()
 
 
 def _tag_columns(columns: list[Counter[str]], first: int) -> list[int]:
@@ -80,16 +86,21 @@ def find_layout(rows: Sequence[Row], header: Sequence[str], source: Source) -> L
             "and its tag on each line; for another kind of file, give --format",
             rows[0].line,
         )
-    index, sentence = None, _named(header, _SENTENCE_NAME)
+    index, sentence = None, _named(header, SENTENCE_NAME)
     if token is None:
         token = 0
-        while token + 1 < tags[0] and all(value.isdecimal() for value in columns[token]):
+        while token + 1 < tags[0] and _is_numeric(columns[token]):
             token += 1
         if token + 1 < tags[0] and all(re.fullmatch(r"Sentence:? ?\d+", value) for value in columns[token]):
             sentence, token = token, token + 1
+    values = columns[token] if token < width else Counter[str]()
+    if values.total() > 5 and all(v == "O" or label_of(v) or v.isdecimal() for v in values):
+        raise source.error(
+            f"found only tags and numbers, and no tokens, in {show(rows[0].text)}", rows[0].line
+        )
     document = _named(header, _DOCUMENT_NAME)
     for i in range(min(token, width)):
-        if i not in (sentence, document) and columns[i] and all(value.isdecimal() for value in columns[i]):
+        if i not in (sentence, document) and columns[i] and _is_numeric(columns[i]):
             repeats = sum(a.cells[i : i + 1] == b.cells[i : i + 1] for a, b in pairwise(rows))
             if 2 * repeats >= len(rows) and sentence is None:
                 sentence = i

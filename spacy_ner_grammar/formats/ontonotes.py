@@ -7,7 +7,6 @@ from itertools import groupby
 from .document import Document, Mention, Sentence, group
 from .source import MAX_NESTING, Source, show
 
-_BEGIN = re.compile(r"#\s*begin document", re.IGNORECASE)
 _NAMES = re.compile(r"((?:\([^\s()*]+)*)\*?(\)*)")
 _ESCAPES = {
     **{"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"},
@@ -16,9 +15,9 @@ _ESCAPES = {
 
 
 def looks_like_ontonotes(lines: Sequence[str]) -> bool:
-    rows = (line.split() for line in lines)
-    fitting = sum(len(row) > 10 and (row[1] + row[2]).isdecimal() and row[10][0] in "*(" for row in rows)
-    return 2 * fitting > len(lines) or any(map(_BEGIN.match, lines[:10]))
+    rows = [line.split() for line in lines if not line.startswith("#")]
+    fitting = sum(len(row) > 10 and (row[1] + row[2]).isdecimal() and row[10][0] in "*(-" for row in rows)
+    return 2 * fitting > len(rows)
 
 
 def _sentence(rows: list[tuple[int, list[str]]], source: Source) -> Sentence:

@@ -5,8 +5,7 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from .source import Source
-from .tags import is_tag
+from .tags import UNKNOWN, is_tag
 
 _QUOTED = re.compile(r'"(?:[^"]|"")+"')
 _SAMPLE_LINES = 2000
@@ -46,7 +45,7 @@ def _separator(lines: list[str]) -> str:
 
     def score(separator: str) -> int:
         rows = (_split(line, separator) for line in sample if separator in line)
-        return sum(any(is_tag(cell.strip('"')) for cell in cells[1:]) for cells in rows)
+        return sum(len(cells) > 1 and any(is_tag(cell.strip('"')) for cell in cells) for cells in rows)
 
     scores = {separator: score(separator) for separator in "\t,;| "}
     if not any(scores.values()):
@@ -64,9 +63,23 @@ def _unquote(rows: list[Row]) -> None:
             row.cells[:] = [cell[1:-1].replace('""', '"') if cell in quoted else cell for cell in row.cells]
 
 
-def read_rows(source: Source) -> list[Row]:
-    separator = _separator(source.lines)
-    rows = [Row(line, text, _split(text, separator)) for line, text in enumerate(source.lines, 1)]
+def _put_token_first(rows: list[Row]) -> None:
+    """Some files begin each line with the tag. The token is then in the first column of other text."""
+    rows = [row for row in rows if len(row.cells) > 1 and not row.cells[0].startswith(("#", "-DOC"))]
+    sample = [row.cells for row in rows[:_SAMPLE_LINES]]
+    if 2 * sum(is_tag(cells[0]) and cells[0] not in UNKNOWN for cells in sample) <= len(sample):
+        return
+    for i, column in enumerate(zip(*(cells for cells in sample if is_tag(cells[0])), strict=False)):
+        if 2 * sum(is_tag(cell) or cell.isdecimal() for cell in column) <= len(column):
+            for row in rows:
+                row.cells[: i + 1] = row.cells[i : i + 1] + row.cells[:i]
+            return
+
+
+def read_rows(lines: list[str]) -> list[Row]:
+    separator = _separator(lines)
+    rows = [Row(line, text, _split(text, separator)) for line, text in enumerate(lines, 1)]
     if separator in " \t":
         _unquote(rows)
+    _put_token_first(rows)
     return rows

@@ -69,7 +69,7 @@ def read_text_record(record: Record, source: Source) -> Unplaced | None:
     key = first_key(fields, TEXT_KEYS, str)
     if key is None:
         raise source.error(
-            f"the record has no 'text' and no 'tokens'. Its keys are {show(list(fields))}", line
+            f"the record has no string under 'text' and no list under 'tokens': {show(fields)}", line
         )
     text = fields[key]
     document = Document(text, line, tokens=_own_tokens(fields.get("tokens"), text, line, source))
@@ -78,8 +78,6 @@ def read_text_record(record: Record, source: Source) -> Unplaced | None:
         document.sentence_starts = [offset(start, line, source) for start in starts]
     if fields.get("_view_id") == "ner":  # Prodigy asked about one span, and about nothing else.
         document.unknown = [(0, len(text))]
-    if fields.get("relations"):
-        source.leave_out("relations", line)
     spans: list[Quoted] = []
     keys = span_keys(record)
     for key in keys:

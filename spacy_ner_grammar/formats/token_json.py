@@ -123,18 +123,24 @@ def read_sentence(record: Record, key: str, source: Source) -> tuple[Sentence, l
                     raise source.error(f"the end of {show(span.quote)} is inclusive: add 1 to each end", line)
                 source.repair("kept an entity whose tokens differ from its text", line, show(span.quote))
             sentence.mentions.append(_checked(span.mention, size, source))
-    tags = fields[tags_key] if tags_key and not sentence.mentions else []
+    # Beside ACE's golden mentions, the tags are a tagger's guesses.
+    has_spans = sentence.mentions or "golden-entity-mentions" in fields
+    tags = fields[tags_key] if tags_key and not has_spans else []
     return sentence, [
         Cell(["-" if t is None else str(t).strip()], line, i, i + 1) for i, t in enumerate(tags)
     ]
 
 
 def read_dygie(record: Record, source: Source) -> Document | None:
-    """A document's `sentences`, and `ner` for each, with inclusive offsets that run through the document."""
+    """A document's `sentences`, and a list of entities for each, with inclusive ends.
+
+    Offsets count from the start of the document under `ner`, and of the sentence under `ners`.
+    """
     fields, line = record
-    groups = fields.get("ner")
+    key, origin = ("ners", "sentence") if "ners" in fields else ("ner", "document")
+    groups = fields.get(key)
     if not isinstance(groups, list) or len(groups) != len(fields["sentences"]):
-        raise source.error("'ner' must have one list of entities for each of the 'sentences'", line)
+        raise source.error(f"{key!r} must have one list of entities for each of the 'sentences'", line)
     sentences, at = [], 0
     for words, items in zip(fields["sentences"], groups, strict=True):
         sentence = Sentence(_words(words, line, source), line)
@@ -145,10 +151,10 @@ def read_dygie(record: Record, source: Source) -> Document | None:
             if not all(0 <= start < end <= len(words) for start, end in fragments):
                 raise source.error(
                     f"a {mention.label} entity lies outside its sentence, which has tokens {at} to "
-                    f"{at + len(words) - 1}: offsets must count from the start of the document",
+                    f"{at + len(words) - 1}: offsets must count from the start of the {origin}",
                     line,
                 )
             sentence.mentions.append(mention._replace(fragments=fragments))
         sentences += [sentence] if words else []
-        at += len(words)
+        at += len(words) if origin == "document" else 0
     return join(sentences, spaced=source.options.spaced) if sentences else None

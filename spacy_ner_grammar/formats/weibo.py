@@ -1,24 +1,26 @@
 """Weibo NER: a column file whose tokens are a character and its position in the word, as in 科0."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 from .columns import read_sentences
 from .document import Document, group
+from .rows import read_rows
 from .source import Source, show
+from .tags import is_tag
 
 # The corpus has tokens of two replacement characters, where an emoji was lost.
 _TOKEN = re.compile(r"(\ufffd+|.)([0-9]{1,4})")
-_ROW = re.compile(_TOKEN.pattern + r"[ \t,;]+\S+")
 
 
-def looks_like_weibo(lines: Sequence[str]) -> bool:
+def looks_like_weibo(lines: list[str]) -> bool:
     """Whether nearly all the lines have a position, and the positions count up from 0."""
-    rows = [match for line in lines if (match := _ROW.fullmatch(line.strip(" \t")))]
+    tokens = [row.cells[0] for row in read_rows(lines) if any(map(is_tag, row.cells[1:]))]
+    rows = [match for token in tokens if (match := _TOKEN.fullmatch(token))]
     positions = [int(row[2]) for row in rows]
     in_step = sum(after in (0, before + 1) for before, after in pairwise([-1, *positions]))
-    return in_step >= 0.8 * len(lines) and any(not row[1].isascii() for row in rows)
+    return in_step >= 0.8 * len(tokens) and any(not row[1].isascii() for row in rows)
 
 
 def parse_weibo(source: Source) -> Iterator[Document]:
