@@ -24,8 +24,6 @@ from .readers.files import allow_long_cells
 from .shards import Result, cut_shards
 from .worker import Plan, Worker
 
-RETRIES = 5
-
 
 def run_on_ray(
     plan: Plan, collection: Collection, skip: set[int], *, address: str | None, n_process: int | None
@@ -46,8 +44,6 @@ def run_on_ray(
             batch_format="pyarrow",
             compute=ActorPoolStrategy(size=n_process or max(1, int(ray.cluster_resources().get("CPU", 0)))),
             num_cpus=1,
-            max_restarts=-1,
-            max_task_retries=RETRIES,
         )
         try:
             for table in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):

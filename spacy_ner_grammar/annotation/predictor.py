@@ -1,5 +1,6 @@
 """A loaded pipeline that turns texts into spans: the part that every way of running shares."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from spacy.language import Language
 from spacy.pipeline import Lemmatizer
-from spacy.tokens import Doc
+from spacy.tokens import Doc, SpanGroup
 
 from ..errors import InputError
 from ..pipeline.entities import Entity, output_key, read_entities
@@ -23,13 +24,19 @@ class Predictor:
         try:
             self._nlp = load_pipeline(model)
             # A pipeline that fails on everything should stop the job, not reject every record.
-            self._nlp("A first text.")
-        except InputError:
+            groups = list(self._nlp("A first text.").spans)
+        except InputError as error:
+            if "[E002]" in str(error):
+                raise InputError(f"{error}\nGive the file that defines the component to --code.") from error
             raise
         except Exception as error:
-            hint = " Give the file that defines its components to --code." if "[E002]" in str(error) else ""
-            raise InputError(f"the pipeline does not run.{hint}\n{error}", model) from error
-        self._keys = [spans_key] if spans_key else _entity_keys(self._nlp)
+            raise InputError(f"the pipeline does not run: {error}", model) from error
+        self._keys = [None if spans_key == "ents" else spans_key] if spans_key else _entity_keys(self._nlp)
+        # Not an error, because a component may create its group only when it finds something.
+        if spans_key and spans_key not in ("ents", *groups):
+            logging.getLogger(__name__).warning(
+                "Warning: on a trial text the pipeline wrote no span group %r, only %s.", spans_key, groups
+            )
         self._min_score = min_score
         self._batch_size = batch_size
         self._vocab_limit = len(self._nlp.vocab) + KEPT_WORDS
@@ -82,13 +89,13 @@ class Predictor:
         ]
         if unsure:
             doc.set_ents([], outside=unsure, default="unmodified")
-        for group in doc.spans.values():
+        for key, group in list(doc.spans.items()):
             old = group.attrs.get("scores")
             if old is not None and len(old) == len(group):
-                for i in reversed(range(len(group))):
-                    if not self._is_sure(old[i]):
-                        del group[i]
-                group.attrs["scores"] = [float(score) for score in old if self._is_sure(score)]
+                # A new group, because `del group[i]` removes the wrong span and corrupts memory at 0.
+                kept = [i for i, score in enumerate(old) if self._is_sure(score)]
+                attrs = {**group.attrs, "scores": [float(old[i]) for i in kept]}
+                doc.spans[key] = SpanGroup(doc, name=group.name, attrs=attrs, spans=[group[i] for i in kept])
 
 
 def _entity_keys(nlp: Language) -> list[str | None]:
@@ -104,5 +111,6 @@ def _entity_keys(nlp: Language) -> list[str | None]:
 
 def _without_activations(doc: Doc) -> Doc:
     """A transformer leaves kilobytes a token on each Doc, which no output needs."""
-    doc.user_data.pop(("._.", "trf_data", None, None), None)
+    if Doc.has_extension("trf_data"):
+        doc._.trf_data = None
     return doc

@@ -8,12 +8,11 @@ MAX_TEXT = 1_000_000
 MAX_LINE = 20_000_000
 MAX_NESTING = 64
 
-NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
 LONG_TEXT = f"the text is longer than {MAX_TEXT:,} characters"
 LONG_LINE = f"the line is longer than {MAX_LINE:,} characters"
 
-# Reading turns each byte that is not UTF-8 into a lone surrogate. UTF-16 shows as NUL characters.
-_UNDECODED = re.compile("[\x00\ud800-\udfff]")
+# Reading turns each byte that is not UTF-8 into a lone surrogate.
+_UNDECODED = re.compile("[\ud800-\udfff]")
 
 
 class Record(NamedTuple):
@@ -43,8 +42,12 @@ class Reject(NamedTuple):
 Item = Record | Reject
 
 
-def is_undecoded(raw: str) -> bool:
-    return _UNDECODED.search(raw) is not None
+def encoding_fault(raw: str) -> str | None:
+    if _UNDECODED.search(raw):
+        return "not UTF-8 text; save the file as UTF-8"
+    if "\0" in raw:
+        return "not plain text: it has a NUL character, as UTF-16 does; remove it, or save the file as UTF-8"
+    return None
 
 
 def matching_names(names: Iterable[str], wanted: str) -> list[str]:

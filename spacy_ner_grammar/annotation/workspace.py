@@ -48,7 +48,7 @@ class Workspace:
             with held:
                 if self._job.exists() and not (resume or overwrite):
                     raise InputError(
-                        "a job for it is unfinished. Finish it with --resume, or start anew with --overwrite.",
+                        "its job is unfinished. Finish it with --resume, or start again with --overwrite.",
                         self.output,
                     )
                 _empty(self._scratch)

@@ -33,7 +33,8 @@ def annotate(
     ] = None,
     min_score: Annotated[float, Option(min=0, max=1, help="Leave out entities that score lower.")] = 0.0,
     spans_key: Annotated[
-        str | None, Option(help="The span group that holds the entities, if not the pipeline's usual one.")
+        str | None,
+        Option(help="The span group that holds the entities, or ents for doc.ents. Default: detect."),
     ] = None,
     code: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="A Python file that registers components.")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import IO
 
-from ..records import MAX_LINE, NOT_UTF8, Item, Reject, is_undecoded, make_item, matching_names
+from ..records import MAX_LINE, Item, Reject, encoding_fault, make_item, matching_names
 from .header import NO_SEPARATOR, SEARCHED_LINES, Header, column_names, find_header
 from .text import bounded_lines, unreadable
 
@@ -40,8 +40,8 @@ def read_table(stream: IO[str], file: str, text_field: str, *, tsv: bool) -> Ite
     if header is None:
         return
     number = header.start + 1
-    if is_undecoded("".join(header.cells)):
-        yield Reject(file, number, f"the whole file is left out: its header is {NOT_UTF8}")
+    if fault := encoding_fault("".join(header.cells)):
+        yield Reject(file, number, f"the whole file is left out: its header is {fault}")
         return
     if len(found := matching_names(header.cells, text_field)) > 1:
         yield Reject(file, number, f"the whole file is left out: it has {len(found)} columns {text_field!r}")

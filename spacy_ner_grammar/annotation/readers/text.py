@@ -3,17 +3,7 @@
 from collections.abc import Iterator
 from typing import IO
 
-from ..records import (
-    LONG_LINE,
-    LONG_TEXT,
-    MAX_LINE,
-    MAX_TEXT,
-    NOT_UTF8,
-    Item,
-    Reject,
-    is_undecoded,
-    make_item,
-)
+from ..records import LONG_LINE, LONG_TEXT, MAX_LINE, MAX_TEXT, Item, Reject, encoding_fault, make_item
 
 
 def bounded_lines(stream: IO[str]) -> Iterator[tuple[int, str]]:
@@ -30,8 +20,8 @@ def bounded_lines(stream: IO[str]) -> Iterator[tuple[int, str]]:
 def unreadable(file: str, number: int, line: str) -> Reject | None:
     if len(line) > MAX_LINE and not line.endswith("\n"):
         return Reject(file, number, LONG_LINE, line[:1000], has_text_field=True)
-    if is_undecoded(line):
-        return Reject(file, number, NOT_UTF8, line.removesuffix("\n"))
+    if fault := encoding_fault(line):
+        return Reject(file, number, fault, line.removesuffix("\n"))
     return None
 
 

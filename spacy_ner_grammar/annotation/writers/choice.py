@@ -12,10 +12,8 @@ from .label_studio import LabelStudioWriter
 
 
 def check_extension(output: Path) -> None:
-    if suffix_of(output) not in (".jsonl", ".csv", ".json") and output.suffix.lower() not in (
-        ".parquet",
-        ".spacy",
-    ):
+    is_text = suffix_of(output) in (".jsonl", ".csv", ".json")
+    if not is_text and output.suffix.lower() not in (".parquet", ".spacy"):
         raise InputError(
             "the output's extension sets its format: .jsonl, .csv (a row an entity), .json (Label Studio), "
             "any of those with .gz, .parquet or .spacy.",
