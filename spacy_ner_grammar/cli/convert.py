@@ -1,5 +1,6 @@
 """`ner-grammar convert`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,8 @@ def convert(
     format: Annotated[
         str | None,
         typer.Option(
-            help="columns, weibo, conllu, ontonotes, brat, json, csv, genia-xml or spacy. Default: detect."
+            help="columns, weibo, iob, conllu, ontonotes, brat, json, csv, genia-xml or spacy. "
+            "Default: detect."
         ),
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on a file that needs a repair.")] = False,
@@ -51,4 +53,6 @@ def convert(
         offsets=offsets,
     )
     write_docs(docs, output)
-    typer.echo(f"{report}\nWrote {output}")
+    # A console or a pipe may lack the characters of a label or a quotation.
+    encoding = sys.stdout.encoding or "utf-8"
+    typer.echo(f"{report}\nWrote {output}".encode(encoding, "backslashreplace").decode(encoding))

@@ -94,18 +94,20 @@ def _sentences(rows: list[Row], layout: Layout, source: Source) -> Tagged:
         return True
 
     def restarts(row: Row) -> bool:
-        if layout.index is None or not NUMBER.fullmatch(row.cells[layout.index]):
+        if layout.counter is None or not NUMBER.fullmatch(row.cells[layout.counter]):
             return False
-        before, seen[layout.index] = seen.get(layout.index, "0"), row.cells[layout.index]
-        return float(row.cells[layout.index]) <= 1 and float(before) > 0
+        before, seen[layout.counter] = seen.get(layout.counter, "0"), row.cells[layout.counter]
+        return float(row.cells[layout.counter]) <= 1 and float(before) > 0
 
     for row in rows:
         comment = bool(row.cells) and _is_comment(row, layout)
         newdoc = NEWDOC.match(row.text) if comment else None
-        if not row.cells or newdoc or _is_docstart(row):
+        # A data frame numbers its empty rows too.
+        empty = len(row.cells) <= layout.token and all(map(NUMBER.fullmatch, row.cells))
+        if empty or newdoc or _is_docstart(row):
             if cells:
                 sentence, cells = Sentence([], 0), []
-            if row.cells:
+            if not empty:
                 sentence.starts_document = True
                 sentence.document_id = (newdoc[1].strip() or None) if newdoc else None
         elif comment:

@@ -109,7 +109,7 @@ def parse_conllu(source: Source) -> Iterator[Document]:
     tagged: Tagged = []
     sentence = Sentence([], 0)
     for filled, block in groupby(enumerate(source.lines, 1), key=lambda item: bool(item[1].strip())):
-        rows = []
+        rows: list[Word] = []
         for line, text in block if filled else []:
             text = text.lstrip()
             if newdoc := NEWDOC.match(text):

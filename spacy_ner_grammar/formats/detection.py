@@ -13,6 +13,7 @@ from .conll_u import parse_conllu
 from .document import Document
 from .folders import choose_files
 from .genia import looks_like_genia, parse_genia
+from .iob_lines import looks_like_iob_lines, parse_iob_lines
 from .json_files import parse_json
 from .offsets import UNITS
 from .ontonotes import looks_like_ontonotes, parse_ontonotes
@@ -24,6 +25,7 @@ from .weibo import looks_like_weibo, parse_weibo
 _PARSERS: dict[str, Callable[[Source], Iterator[Document]]] = {
     "columns": parse_columns,
     "weibo": parse_weibo,
+    "iob": parse_iob_lines,
     "conllu": parse_conllu,
     "ontonotes": parse_ontonotes,
     "brat": parse_brat,
@@ -53,6 +55,8 @@ def _detect(source: Source) -> str:
         return "conllu"
     if name.endswith(".conllu") and any(len(line.split()) >= 8 for line in lines):
         return "conllu"
+    if looks_like_iob_lines(lines):
+        return "iob"
     if looks_like_table(source.lines):
         return "csv"
     return "weibo" if looks_like_weibo(lines) else "columns"

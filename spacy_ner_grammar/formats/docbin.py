@@ -1,10 +1,12 @@
 """spaCy's DocBin, with gold in `doc.ents`, in a span group, or in both."""
 
 import zlib
+from typing import cast
 
 from spacy.attrs import ENT_IOB, SENT_START
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
+from thinc.types import Ints2d
 
 from ..pipeline.entities import GOLD_KEY, discontinuous_key
 from . import source as limits
@@ -28,7 +30,7 @@ def _load(source: Source, vocab: Vocab) -> list[Doc]:
         # spaCy derives sentences from the heads, and so loses those that have no parse.
         for doc, array in zip(docs, docbin.tokens, strict=True):
             if len(doc) and doc.has_annotation("DEP"):
-                doc.from_array([SENT_START], array[:, docbin.attrs.index(SENT_START)].copy())
+                doc.from_array([SENT_START], cast(Ints2d, array[:, docbin.attrs.index(SENT_START)].copy()))
     return docs
 
 

@@ -4,12 +4,14 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from typing import Any, cast
 
 from spacy.attrs import ENT_IOB, SENT_START
 from spacy.language import Language
 from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc, Span
 from spacy.util import filter_spans
+from thinc.types import Ints2d
 
 from ..pipeline.entities import GOLD_KEY, discontinuous_key
 from .document import Document, Grammar, Range, locate
@@ -61,7 +63,7 @@ def _with_whitespace(tokens: Sequence[Range], text: str) -> list[Range]:
     return result
 
 
-def _grammar(document: Document, tokens: Sequence[Range]) -> dict[str, list]:
+def _grammar(document: Document, tokens: Sequence[Range]) -> dict[str, Any]:
     """The Doc's keyword arguments. A whitespace token in a parsed sentence hangs on the token before it."""
     own = document.tokens or []
     position = {token: i for i, token in enumerate(tokens)}
@@ -92,7 +94,7 @@ def set_sentence_starts(doc: Doc, starts: Iterable[int]) -> None:
     flags = doc.to_array(SENT_START).astype("int64")
     flags[:] = -1
     flags[[0, *starts]] = 1
-    doc.from_array([SENT_START], flags.astype("uint64"))
+    doc.from_array([SENT_START], cast(Ints2d, flags.astype("uint64")))
 
 
 def set_entities(doc: Doc, spans: list[Span], unknown: Iterable[int]) -> None:
@@ -118,7 +120,7 @@ def make_doc(document: Document, nlp: Language, source: Source) -> Doc:
         # An empty analysis is a value, which only words with a part of speech have.
         for token in doc:
             if not token.pos and not len(token.morph):
-                token.set_morph(None)
+                token.set_morph(None)  # type: ignore[attr-defined]
 
     def indices(start: int, end: int) -> range:
         return range(bisect_left(starts, start), bisect_left(starts, end))

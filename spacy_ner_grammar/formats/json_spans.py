@@ -57,6 +57,7 @@ def span_keys(record: Record) -> list[str]:
 def read_span(item: Any, line: int, source: Source) -> list[Quoted]:
     """One entity for each label of the item."""
     quote = None
+    labels: list[Any]
     match item:
         case [str(label), start, end] if not isinstance(end, str):
             labels, edges = [label], [(start, end)]

@@ -23,12 +23,12 @@ _GERMAN_CHUNKS = frozenset({"NC", "VC", "PC"})
 
 
 class Layout(NamedTuple):
-    """Column numbers. `index` counts tokens; `sentence` and `document` change where a new one starts."""
+    """Column numbers. `counter` counts tokens; `sentence` and `document` change where a new one starts."""
 
     token: int
     tags: list[int]
     width: int
-    index: int | None = None
+    counter: int | None = None
     sentence: int | None = None
     document: int | None = None
 

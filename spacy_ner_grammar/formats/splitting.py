@@ -3,9 +3,11 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
+from typing import cast
 
 from spacy.attrs import DEP, ENT_IOB, ENT_TYPE, HEAD, LEMMA, MORPH, POS, SENT_START, TAG
 from spacy.tokens import Doc, Span
+from thinc.types import Ints2d
 
 from ..pipeline.entities import GOLD_KEY
 from .docs import DISCONTINUOUS_KEY, set_sentence_starts
@@ -48,7 +50,7 @@ def split_sentences(doc: Doc, source: Source) -> Iterator[Doc]:
         for row, token in zip(rows, tokens, strict=True):
             if not start <= token.head.i < end:
                 row[:2] = 0
-        part.from_array(_ATTRIBUTES, rows)
+        part.from_array(_ATTRIBUTES, cast(Ints2d, rows))
         set_sentence_starts(part, (token.i - start for token in tokens if token.is_sent_start))
         part.spans[GOLD_KEY] = []
         if "id" in doc.user_data:

@@ -46,7 +46,8 @@ def _records(source: Source) -> Iterator[Record]:
     for line in range(1, top + 1):
         if (text := file.readline().strip("\r\n\t ,;")) and line < top:
             source.repair("skipped a line above the header", line, show(text))
-    reader, line = csv.reader(file, delimiter=separator, strict=True), top + 1
+    padded = f"{separator} " in source.lines[top - 1]
+    reader, line = csv.reader(file, delimiter=separator, strict=True, skipinitialspace=padded), top + 1
     try:
         for row in reader:
             if any(cell.strip() for cell in row[len(names) :]):

@@ -95,6 +95,13 @@ def test_a_column_for_each_layer(read, sentences):
 
 
 @few
+@given(corpus("flat"), st.sampled_from(["|", "|NN|"]))
+def test_a_sentence_on_each_line(read, sentences, between):
+    rows = (zip(words, tags(len(words), found), strict=True) for words, found in sentences)
+    check(read("a.iob", "\n".join(" ".join(map(between.join, row)) for row in rows))[0], sentences)
+
+
+@few
 @given(corpus("flat"), st.sampled_from(["name", "ner", "NE", "NER"]))
 def test_conllu(read, sentences, key):
     text = ""
@@ -117,7 +124,8 @@ def test_ontonotes(read, sentences):
     text = "#begin document (nw/a); part 000\n"
     for words, found in sentences:
         for i, (starts, word, ends) in enumerate(bracketed(words, found, "({}", ")")):
-            text += f"nw/a  0  {i}  {word}  NN  *  -  -  -  -  {starts}{'' if starts and ends else '*'}{ends}  -\n"
+            names = starts + ("" if starts and ends else "*") + ends
+            text += f"nw/a  0  {i}  {word}  NN  *  -  -  -  -  {names}  -\n"
         text += "\n"
     check(read("a.gold_conll", text + "#end document\n", strict=True, sentences=True)[0], sentences)
 

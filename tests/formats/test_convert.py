@@ -1,0 +1,60 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import typer
+from spacy.tokens import DocBin
+from typer.testing import CliRunner
+
+from spacy_ner_grammar.cli.convert import convert
+from spacy_ner_grammar.errors import InputError
+
+NESTED = "Bodø B-ORG B-LOC\nHavn I-ORG O\nog O O\nOla I-人名 O\n"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in.txt").write_text(NESTED, encoding="utf-8")
+    app = typer.Typer()
+    app.command()(convert)
+    return lambda line: CliRunner().invoke(app, line, catch_exceptions=False).output
+
+
+def test_it_writes_a_docbin_and_says_what_it_holds(run, blank):
+    output = run("in.txt new/out.spacy --lang xx")
+    assert "Documents: 1\nTokens: 4\nEntities: 3 (1 nested, 0 discontinuous)" in output
+    assert "in.txt:4: began an entity that has no B tag" in output
+    (doc,) = DocBin().from_disk("new/out.spacy").get_docs(blank("xx").vocab)
+    assert [span.text for span in doc.spans["sc"]] == ["Bodø Havn", "Bodø", "Ola"]
+    assert [span.text for span in doc.ents] == ["Bodø Havn", "Ola"]
+
+
+def test_every_line_of_a_repeated_repair_is_listed(run, tmp_path):
+    (tmp_path / "in.txt").write_text("a B-X\n" + "b O\nc I-X\n" * 7)
+    assert "and 2 more, at lines 13, 15" in run("in.txt out.spacy --lang xx")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("in.txt out.spacy --lang xx --strict", "in.txt:4: needs a repair"),
+        ("in.txt out.spacy --lang xx --format json", "in.txt:1: not valid JSON"),
+        ("in.txt out.spacy --lang xx --format bio", "--format must be one of columns"),
+        ("in.txt out.spacy --lang norsk", "language 'norsk'"),
+        ("in.txt out.json --lang xx", "ends in .spacy"),
+        ("absent.txt out.spacy --lang xx", "no such file"),
+    ],
+)
+def test_a_refusal_leaves_no_output(run, tmp_path, line, cause):
+    with pytest.raises(InputError, match=cause):
+        run(line)
+    assert [path.name for path in tmp_path.iterdir()] == ["in.txt"]
+
+
+def test_the_command_prints_on_a_console_that_lacks_a_labels_characters(run):
+    command = [sys.executable, "-m", "spacy_ner_grammar", "convert", "in.txt", "out.spacy", "--lang", "xx"]
+    result = subprocess.run(command, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "cp1252"})
+    assert result.returncode == 0, result.stderr
+    assert b"Wrote out.spacy" in result.stdout
