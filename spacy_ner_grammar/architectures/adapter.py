@@ -82,7 +82,10 @@ def _batches(
         arrays = model.features.collate(gather_rows(rows, windows), docs[0].doc.vocab)
         features = _tensors(arrays | {"lengths": np.array([len(w.read) for w in windows])}, network)
         encoded = encoding(windows) if encoding else None
-        yield windows, Batch(Sequences(features.pop("lengths")), features, encoded, model.attrs["dropout_rate"])
+        yield (
+            windows,
+            Batch(Sequences(features.pop("lengths")), features, encoded, model.attrs["dropout_rate"]),
+        )
 
 
 def _predict(model: NetworkModel, docs: list[Units], encoding: Encoding | None) -> list[Rows]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from confection import ConfigValidationError
 from spacy.cli._util import parse_config_overrides
-from thinc.api import require_gpu
+from thinc.api import NumpyOps, require_gpu, set_current_ops
 
 from ..errors import InputError
 from ..training.job import TrainingJob, train_pipeline
@@ -20,6 +20,9 @@ def run_job(job: TrainingJob, overrides: list[str]) -> Path:
             require_gpu(job.gpu_id)
         except ValueError as error:
             raise InputError(f"--gpu-id {job.gpu_id}: {error}") from None
+    else:
+        # NumPy's BLAS runs spaCy's own layers up to three times as fast as Thinc's BLIS does.
+        set_current_ops(NumpyOps(use_blis=False))
     if job.config == "default" and "OMP_NUM_THREADS" not in os.environ:
         # The default networks' operations are too small to share between many threads.
         torch.set_num_threads(min(2, torch.get_num_threads()))

@@ -86,10 +86,7 @@ class BemNetwork(Network):
             {task: Encoder(settings.encoder, width, hidden_width) for task in tasks}
         )
         self.heads = nn.ModuleDict(
-            {
-                task: nn.Sequential(nn.Linear(hidden_width, 64), nn.ReLU(), nn.Linear(64, 1))
-                for task in tasks
-            }
+            {task: nn.Sequential(nn.Linear(hidden_width, 64), nn.ReLU(), nn.Linear(64, 1)) for task in tasks}
         )
         for task in settings.fixed_fusion:
             check_choice("an item of fixed_fusion", task, tasks)

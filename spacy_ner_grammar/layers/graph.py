@@ -40,8 +40,11 @@ class TreeLayer(nn.Module):
                 layer = GATConv(
                     input_width, width // n_heads, n_heads, edge_dim=label_width, add_self_loops=False
                 )
+            elif kind == "gcn":
+                layer = GCNConv(input_width, width)
             else:
-                layer = GCNConv(input_width, width) if kind == "gcn" else ChebConv(input_width, width, K=2)
+                # The default, symmetric normalisation gives no weight to an arc into a leaf.
+                layer = ChebConv(input_width, width, K=2, normalization="rw")
             self.layers[direction] = layer
         if kind == "attention":
             self.loop_label = nn.Parameter(torch.zeros(label_width))

@@ -35,7 +35,6 @@ class Lattice:
         scores[self.last] += end
         self._peaks = scores.max(axis=1, keepdims=True)
         scores -= self._peaks
-        np.maximum(scores, FLOOR, out=scores, where=np.isfinite(scores))
         self._scores = scores
         self._log_transitions = transitions.astype(np.float64)
         self._transitions = np.exp(self._log_transitions)
@@ -63,7 +62,8 @@ class Lattice:
     @cached_property
     def _sweeps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Scaled forward-backward: alpha, beta, the scales, and emission times beta over the scale."""
-        weights = np.exp(self._scores[self._order])
+        scores = self._scores[self._order]
+        weights = np.exp(np.maximum(scores, FLOOR, out=scores, where=np.isfinite(scores)))
         alpha = weights.copy()
         scales = alpha.sum(axis=1, keepdims=True)
         alpha /= scales

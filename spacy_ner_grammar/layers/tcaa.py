@@ -136,6 +136,8 @@ class TcaaNetwork(Network):
         ):
             classes = classes.long().masked_fill(steps[: classes.shape[1]] >= room[:, None], IGNORED)
             losses.append(
-                F.cross_entropy(logits.flatten(0, 1), classes.flatten(), ignore_index=IGNORED, reduction="sum")
+                F.cross_entropy(
+                    logits.flatten(0, 1), classes.flatten(), ignore_index=IGNORED, reduction="sum"
+                )
             )
         return losses[0] + losses[1]

@@ -124,7 +124,8 @@ class EntityPipe(TrainablePipe):
         self._learned.calibration = Calibration()
 
     def _check_inputs(self, docs: list[Doc]) -> None:
-        found = self.model.features.vectors_fingerprint(self.vocab)
+        # A sourced component keeps its old vocab, but reads the vectors of the Docs' own.
+        found = self.model.features.vectors_fingerprint(docs[0].vocab if docs else self.vocab)
         if self.model.shim.is_built and found != self._learned.vectors:
             raise InputError(
                 f"{self.name} was trained with other word vectors ({self._learned.vectors}) than this "
@@ -141,7 +142,7 @@ class EntityPipe(TrainablePipe):
     ) -> dict[str, float]:
         examples = list(examples)
         validate_examples(examples, f"{self.name}.update")
-        self._check_inputs([])
+        self._check_inputs([eg.predicted for eg in examples])
         for eg in examples:
             if eg.predicted.text != eg.reference.text:
                 raise InputError(f"an example's two Docs differ in their text: {eg.reference.text[:60]!r}")

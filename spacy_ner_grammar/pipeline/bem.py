@@ -86,7 +86,13 @@ class BemNer(FlatPipe):
     default_score_weights=SCORE_WEIGHTS,
 )
 def make_bem_ner(
-    nlp: Language, name: str, model: Model, spans_key: str, threshold: float, overwrite: bool, inside_token: str
+    nlp: Language,
+    name: str,
+    model: Model,
+    spans_key: str,
+    threshold: float,
+    overwrite: bool,
+    inside_token: str,
 ) -> BemNer:
     check_choice("inside_token", inside_token, ("split", "widen"))
     return BemNer(

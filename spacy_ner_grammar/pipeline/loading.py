@@ -1,5 +1,6 @@
 """Finding a spaCy pipeline by name or folder."""
 
+import configparser
 import os
 import re
 from pathlib import Path
@@ -32,4 +33,10 @@ def find_pipeline(name: str | Path) -> Path:
 
 
 def load_pipeline(name: str | Path) -> Language:
-    return spacy.load(find_pipeline(name))
+    folder = find_pipeline(name)
+    try:
+        return spacy.load(folder)
+    except InputError:
+        raise
+    except (ValueError, KeyError, configparser.Error) as error:
+        raise InputError(f"spaCy cannot load this pipeline: {str(error).strip()}", folder) from error

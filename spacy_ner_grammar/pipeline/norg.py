@@ -14,7 +14,10 @@ from ..architectures.words import word_settings  # noqa: F401 (registers the def
 from .flat import SCORE_WEIGHTS, FlatPipe
 
 DEFAULT_CONFIG = {
-    "model": {"@architectures": "spacy_ner_grammar.NorG.v1", "words": {"@misc": "spacy_ner_grammar.Words.v1"}},
+    "model": {
+        "@architectures": "spacy_ner_grammar.NorG.v1",
+        "words": {"@misc": "spacy_ner_grammar.Words.v1"},
+    },
     "spans_key": "norg",
     "threshold": 0.0,
     "overwrite": False,
@@ -65,5 +68,7 @@ class Norg(FlatPipe):
     default_config=DEFAULT_CONFIG,
     default_score_weights=SCORE_WEIGHTS,
 )
-def make_norg(nlp: Language, name: str, model: Model, spans_key: str, threshold: float, overwrite: bool) -> Norg:
+def make_norg(
+    nlp: Language, name: str, model: Model, spans_key: str, threshold: float, overwrite: bool
+) -> Norg:
     return Norg(nlp.vocab, model, name, spans_key=spans_key, threshold=threshold, overwrite=overwrite)

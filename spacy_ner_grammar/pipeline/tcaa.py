@@ -22,7 +22,10 @@ from .gold import Gold, strict_scores
 from .spans import write_ents, write_group
 
 DEFAULT_CONFIG = {
-    "model": {"@architectures": "spacy_ner_grammar.TCAA.v1", "words": {"@misc": "spacy_ner_grammar.Words.v1"}},
+    "model": {
+        "@architectures": "spacy_ner_grammar.TCAA.v1",
+        "words": {"@misc": "spacy_ner_grammar.Words.v1"},
+    },
     "spans_key": "sc",
     "threshold": 0.4,
     "max_width": None,
@@ -143,7 +146,9 @@ class Tcaa(EntityPipe):
             pairs.append((list(filter(gold.judges, read_entities(eg.predicted, self.key))), gold.entities))
         scores = {}
         for key, parted in (self.key, False), (discontinuous_key(self.key), True):
-            kind = [[[e for e in side if (len(e.fragments) > 1) == parted] for side in pair] for pair in pairs]
+            kind = [
+                [[e for e in side if (len(e.fragments) > 1) == parted] for side in pair] for pair in pairs
+            ]
             scores |= strict_scores(f"spans_{key}", [(found, wanted) for found, wanted in kind])
         return scores
 

@@ -39,7 +39,9 @@ def use_base(config: Config, lang: str, base: Path | None) -> None:
     copied = config["initialize"].get("before_init")
     if base is None and copied:
         if config["nlp"].pop("tokenizer", {}).get("segmenter") == "pkuseg":
-            raise InputError("this config tags the words of the base pipeline's segmenter, so it needs --base")
+            raise InputError(
+                "this config tags the words of the base pipeline's segmenter, so it needs --base"
+            )
         config["initialize"]["before_init"] = None
     elif base and copied and copied.get("tokenizer"):
         settings = base_config(base)["nlp"]
@@ -65,7 +67,9 @@ def _freeze(config: Config, source: Path, frozen: list[str], upstream: list[str]
         config["corpora"][corpus]["upstream"] = upstream
     # The sourced components bring their own score weights, which would otherwise pick the best model.
     weights = config["training"]["score_weights"]
-    weights.update({key: None for key in base_config(source)["training"]["score_weights"] if key not in weights})
+    weights.update(
+        {key: None for key in base_config(source)["training"]["score_weights"] if key not in weights}
+    )
 
 
 def use_upstream(config: Config, base: Path | None) -> None:

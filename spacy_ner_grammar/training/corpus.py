@@ -28,7 +28,9 @@ def has_grammar(doc: Doc) -> bool:
 def _input_doc(nlp: Language, reference: Doc, given: str) -> Doc:
     if given == "text":
         return nlp.make_doc(reference.text)
-    doc = Doc(nlp.vocab, [token.text for token in reference], [bool(token.whitespace_) for token in reference])
+    doc = Doc(
+        nlp.vocab, [token.text for token in reference], [bool(token.whitespace_) for token in reference]
+    )
     return doc.from_array(_GRAMMAR, reference.to_array(_GRAMMAR)) if given == "grammar" else doc
 
 

@@ -22,7 +22,7 @@ from .checkpoint import remove_leftovers
 from .corpus import has_grammar
 from .data import check_data, count_labels, read_splits
 from .loop import BEST, CHECKPOINT, HISTORY, run_training
-from .upstream import base_config, find_base, grammar_components
+from .upstream import base_config, credits, find_base, grammar_components
 
 GRAMMARS = ("pretrained", "treebank", "gold", "none")
 _FINGERPRINT = "fingerprint"
@@ -91,7 +91,9 @@ def _run_stage(
 def _require_grammar(job: TrainingJob, splits: list[list[Doc]]) -> list[list[Doc]]:
     parsed = [list(filter(has_grammar, docs)) for docs in splits]
     if not all(parsed):
-        raise InputError(f"--grammar {job.grammar} needs lemmas, parts of speech and a parse (CoNLL-U)", job.train)
+        raise InputError(
+            f"--grammar {job.grammar} needs lemmas, parts of speech and a parse (CoNLL-U)", job.train
+        )
     return parsed
 
 
@@ -101,7 +103,9 @@ def _train_grammar(job: TrainingJob, splits: list[list[Doc]], nlp: Language, bas
     configs.use_base(config, nlp.lang, base)
     # The parser learns where sentences end only from Docs that hold several.
     parsed = _require_grammar(job, splits)
-    joined = [[Doc.from_docs(docs, exclude=["spans", "user_data"]) for docs in minibatch(s, 5)] for s in parsed]
+    joined = [
+        [Doc.from_docs(docs, exclude=["spans", "user_data"]) for docs in minibatch(s, 5)] for s in parsed
+    ]
     return _run_stage(job, config, joined, job.output / "grammar", nlp, {}).resolve()
 
 
@@ -143,7 +147,9 @@ def _check_options(job: TrainingJob) -> None:
     if job.grammar and job.model != "norg":
         raise InputError(f"--grammar is for norg; {job.model} reads none")
     if job.from_model and (job.base or job.grammar or job.config != "default"):
-        raise InputError("--from takes everything from that pipeline: leave out --base, --grammar and --config")
+        raise InputError(
+            "--from takes everything from that pipeline: leave out --base, --grammar and --config"
+        )
     if not (job.lang or job.from_model):
         raise InputError("--lang is needed, unless --from names a pipeline")
     if (job.output / BEST).exists() and not (job.resume or job.overwrite):
@@ -183,4 +189,5 @@ def train_pipeline(job: TrainingJob) -> Path:
     if not flat and (key := blocks.get("tcaa", {}).get("spans_key", GOLD_KEY)) != GOLD_KEY:
         _move_gold(config, splits, key)
     meta = {"name": job.model, "requirements": ["spacy-ner-grammar>=0.1.0"]} | job.meta
+    meta["sources"] = [*job.meta.get("sources", [{"name": job.train.name}]), *(credits(base) if base else [])]
     return _run_stage(job, config, splits, job.output, nlp, meta)

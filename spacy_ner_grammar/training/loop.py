@@ -42,7 +42,9 @@ def _best(history: list[dict]) -> dict:
     return max(history, key=lambda row: row["score"])
 
 
-def _steps(nlp: Language, settings: dict[str, Any], corpus: Any, pipes: list[Any], done: int) -> Iterator[dict]:
+def _steps(
+    nlp: Language, settings: dict[str, Any], corpus: Any, pipes: list[Any], done: int
+) -> Iterator[dict]:
     """Train, and pause after each step. The first `done` steps only replay the shuffles and schedules."""
     optimizer, dropout = settings["optimizer"], settings["dropout"]
     dropouts = repeat(dropout) if isinstance(dropout, int | float) else dropout
@@ -82,7 +84,9 @@ def run_training(given: Config, output: Path, *, gpu_id: int, meta: dict[str, An
     evaluate = create_evaluation_callback(nlp, dev, settings["score_weights"])
     before_to_disk = create_before_to_disk_callback(settings["before_to_disk"])
     optimizer, frozen = settings["optimizer"], settings["frozen_components"]
-    names = [name for name, pipe in nlp.pipeline if name not in frozen and getattr(pipe, "is_trainable", False)]
+    names = [
+        name for name, pipe in nlp.pipeline if name not in frozen and getattr(pipe, "is_trainable", False)
+    ]
     pipes = [nlp.get_pipe(name) for name in names]
     history = load_checkpoint(output / CHECKPOINT, pipes, optimizer) if (output / CHECKPOINT).exists() else []
     done = history[-1]["step"] + 1 if history else 0

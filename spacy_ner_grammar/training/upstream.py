@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-import srsly
-from spacy.util import load_config
+from spacy.util import load_config, load_meta
 from thinc.api import Config
 
 from ..errors import InputError
@@ -33,7 +32,15 @@ def base_config(base: Path) -> Config:
 
 
 def has_vectors(base: Path | None) -> bool:
-    return base is not None and bool(srsly.read_json(base / "meta.json")["vectors"]["width"])  # type: ignore[index,call-overload]
+    return base is not None and bool(load_meta(base / "meta.json")["vectors"]["width"])
+
+
+def credits(base: Path) -> list[dict[str, str]]:
+    """The pipeline and its own sources, as items of a meta.json's `sources`."""
+    meta = load_meta(base / "meta.json")
+    name = f"{meta['lang']}_{meta['name']} {meta['version']}"
+    own = {"name": name, "author": meta.get("author", ""), "license": meta.get("license", "")}
+    return [own, *meta.get("sources", [])]
 
 
 def enabled_components(config: Config) -> list[str]:

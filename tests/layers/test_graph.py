@@ -27,11 +27,8 @@ def labels():
     return torch.randn(5, 3)
 
 
-LOSES_ARCS = pytest.mark.xfail(strict=True, reason="symmetric normalisation zeroes arcs to leaves and roots")
-
-
 @pytest.mark.parametrize("direction", ["down", "up"])
-@pytest.mark.parametrize("kind", ["attention", "gcn", pytest.param("chebyshev", marks=LOSES_ARCS)])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_unit_reaches_itself_and_exactly_its_neighbours_in_that_direction(kind, direction, x, labels):
     layer = build(kind, (direction,))
     before = layer(x, HEADS, labels)

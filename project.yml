@@ -1,0 +1,105 @@
+title: spacy-ner-grammar
+description: >
+  Train norg, bem_ner or tcaa on a public corpus. To set a variable, give the project's folder too:
+  `spacy project run train-norg . --vars.corpus dane`. docs/workflows.md has the details.
+
+vars:
+  # train-norg: norne-nob (the default), norne-nno, dane, turku
+  # train-bem: weibo (the default), uner-zh, ontonotes
+  # train-tcaa: genia (the default), genia-discontinuous, litbank, ace
+  corpus: default
+  # The folder that holds your copy of ontonotes or ace.
+  source: none
+  # default, paper, transformer, or a config file.
+  config: default
+  # For train-norg: pretrained, treebank, gold or none. The default is treebank for Nynorsk, else pretrained.
+  grammar: default
+  seed: 0
+  gpu_id: -1
+  # The trained pipeline to package, and the wheel's version.
+  pipeline: training/norg-norne-nob/model-best
+  version: 1.0.0
+
+directories: [assets, corpus, training, packages]
+
+workflows:
+  demo: [demo-train, demo-score, demo-show]
+  train-norg: [norg-prepare, norg-train, norg-score]
+  train-bem: [bem-prepare, bem-train, bem-score]
+  train-tcaa: [tcaa-prepare, tcaa-train, tcaa-score]
+  package: [wheel]
+
+# The commands declare no outputs: their paths depend on the variables, so each checks for itself.
+commands:
+  - name: demo-train
+    help: Train a parser and norg on the sample corpus.
+    script:
+      - >-
+        python -m spacy_ner_grammar train assets/sample/train.conllu assets/sample/dev.conllu
+        --model norg --lang nb --base none --grammar treebank --output training/demo --resume --overwrite
+  - name: demo-score
+    help: Score the demo's pipeline.
+    script:
+      - >-
+        python -m spacy_ner_grammar evaluate training/demo/model-best assets/sample/test.conllu
+        --train assets/sample/train.conllu --html training/demo/report.html
+  - name: demo-show
+    help: Print the entities of new sentences.
+    script:
+      - python -m spacy_ner_grammar.cli.project show training/demo/model-best assets/sample/new.txt
+
+  - name: norg-prepare
+    help: Get, check and convert the corpus, and get the pretrained pipeline.
+    script:
+      - python -m spacy_ner_grammar.cli.project prepare norg "${vars.corpus}" "${vars.source}"
+  - name: norg-train
+    help: Train, or carry on an interrupted run.
+    script:
+      - >-
+        python -m spacy_ner_grammar.cli.project train norg
+        "${vars.corpus}" "${vars.config}" "${vars.grammar}" ${vars.seed} --gpu-id=${vars.gpu_id}
+  - name: norg-score
+    help: Score on the test split.
+    script:
+      - >-
+        python -m spacy_ner_grammar.cli.project score norg
+        "${vars.corpus}" "${vars.config}" "${vars.grammar}" ${vars.seed}
+
+  - name: bem-prepare
+    help: Get, check and convert the corpus, and get the pretrained pipeline.
+    script:
+      - python -m spacy_ner_grammar.cli.project prepare bem "${vars.corpus}" "${vars.source}"
+  - name: bem-train
+    help: Train, or carry on an interrupted run.
+    script:
+      - >-
+        python -m spacy_ner_grammar.cli.project train bem
+        "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
+  - name: bem-score
+    help: Score on the test split.
+    script:
+      - >-
+        python -m spacy_ner_grammar.cli.project score bem
+        "${vars.corpus}" "${vars.config}" default ${vars.seed}
+
+  - name: tcaa-prepare
+    help: Get, check and convert the corpus, and get the pretrained pipeline.
+    script:
+      - python -m spacy_ner_grammar.cli.project prepare tcaa "${vars.corpus}" "${vars.source}"
+  - name: tcaa-train
+    help: Train, or carry on an interrupted run.
+    script:
+      - >-
+        python -m spacy_ner_grammar.cli.project train tcaa
+        "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
+  - name: tcaa-score
+    help: Score on the test split.
+    script:
+      - >-
+        python -m spacy_ner_grammar.cli.project score tcaa
+        "${vars.corpus}" "${vars.config}" default ${vars.seed}
+
+  - name: wheel
+    help: Build a wheel of a trained pipeline, with a model card.
+    script:
+      - python -m spacy_ner_grammar.cli.project package "${vars.pipeline}" packages "${vars.version}"

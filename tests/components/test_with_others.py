@@ -1,0 +1,141 @@
+import pytest
+import spacy
+import tiny
+from spacy.tokens import DocBin, Span
+
+from spacy_ner_grammar.errors import InputError
+
+
+@pytest.fixture
+def load(saved, factory):
+    """Loads the pipeline with these settings, and so that it writes doc.ents."""
+
+    def load(**settings):
+        settings |= {"set_ents": True} if factory == "tcaa" else {}
+        return spacy.load(saved / factory, config={"components": {factory: settings}})
+
+    return load
+
+
+def entities(doc):
+    return [(span.label_, span.text) for span in doc.ents]
+
+
+def text_of(factory):
+    return tiny.texts(factory)[2]
+
+
+def add_ruler(nlp, label, pattern):
+    nlp.add_pipe("entity_ruler", first=True).add_patterns([{"label": label, "pattern": pattern}])
+
+
+def test_earlier_entities_are_kept_unless_overwritten(load, factory):
+    first, second = entities(tiny.run(load(), text_of(factory)))
+    for overwrite, expected in (False, ("RULE", first[1])), (True, first):
+        nlp = load(overwrite=overwrite)
+        add_ruler(nlp, "RULE", first[1])
+        doc = tiny.run(nlp, text_of(factory))
+        assert entities(doc) == [expected, second]
+        assert (doc.ents[0]._.ner_score is None) != overwrite
+
+
+def test_the_rest_of_a_name_is_decoded_around_a_given_entity(saved):
+    nlp = spacy.load(saved / "norg")
+    add_ruler(nlp, "RULE", "Rana")
+    doc = tiny.run(nlp, "Ola reiste til Mo i Rana igjen .")
+    assert ("RULE", "Rana") in entities(doc) and ("PER", "Ola") in entities(doc)
+    assert all("Rana" not in span.text for span in doc.spans["norg"])
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_blocked_tokens_stay_outside(load, factory, overwrite):
+    nlp = load(overwrite=overwrite)
+    first, second = tiny.run(nlp, text_of(factory)).ents
+    doc = tiny.make_input(nlp, text_of(factory))
+    doc.set_ents([], blocked=[doc[first.start : first.end]], default="unmodified")
+    doc = nlp(doc)
+    assert all(span.start >= first.end or span.end <= first.start for span in doc.ents)
+    assert (second.label_, second.text) in entities(doc)
+
+
+def test_scores_survive_docbin_and_merging(load, factory):
+    nlp = load()
+    doc = tiny.run(nlp, text_of(factory))
+    group = doc.spans[tiny.KEYS[factory]]
+    assert [span._.ner_score for span in group] == group.attrs["scores"]
+    scores = [span._.ner_score for span in doc.ents]
+    assert len(set(scores)) == 2 and all(0.5 < score <= 1 for score in scores)
+    (stored,) = DocBin().from_bytes(DocBin(docs=[doc]).to_bytes()).get_docs(nlp.vocab)
+    assert [span._.ner_score for span in stored.ents] == scores
+    length, merged = len(doc), nlp.add_pipe("merge_entities")(doc)
+    assert len(merged) < length
+    assert [span._.ner_score for span in merged.ents] == scores
+    group = merged.spans[tiny.KEYS[factory]]
+    assert [span._.ner_score for span in group] == group.attrs["scores"]
+    (stored,) = DocBin().from_bytes(DocBin(docs=[merged]).to_bytes()).get_docs(nlp.vocab)
+    assert [span._.ner_score for span in stored.ents] == scores
+
+
+def test_two_labels_on_one_span_keep_their_own_scores(nlp, factory):
+    other = tiny.untrained(factory, spans_key="other", overwrite=True)
+    data = tiny.examples(other, factory)
+    for example in data:
+        doc = example.reference
+        doc.spans["other"] = [Span(doc, s.start, s.end, s.label_ + "2") for s in doc.spans["sc"]]
+        doc.ents = [Span(doc, s.start, s.end, s.label_ + "2") for s in doc.ents]
+    tiny.train(other, data, steps=30)
+    nlp.add_pipe(factory, name="second", source=other)
+    doc = tiny.run(nlp, text_of(factory))
+    ours, theirs = doc.spans[tiny.KEYS[factory]], doc.spans["other"]
+    assert [(span.start, span.end) for span in ours] == [(span.start, span.end) for span in theirs]
+    assert ours.attrs["scores"] != theirs.attrs["scores"]
+    for group in ours, theirs:
+        assert [span._.ner_score for span in group] == group.attrs["scores"]
+
+
+def test_the_threshold_is_set_on_loading_and_not_saved_with_the_weights(load, factory, tmp_path):
+    scores = sorted(tiny.scores(tiny.run(load(), text_of(factory)), factory))
+    strict = load(threshold=(scores[0] + scores[1]) / 2)
+    assert sorted(tiny.scores(tiny.run(strict, text_of(factory)), factory)) == scores[1:]
+    strict.to_disk(tmp_path / "strict")
+    relaxed = spacy.load(tmp_path / "strict", config={f"components.{factory}.threshold": 0.4})
+    assert sorted(tiny.scores(tiny.run(relaxed, text_of(factory)), factory)) == scores
+
+
+def test_sourced_renamed_twice_frozen_and_disabled(load, factory):
+    source = load()
+    expected = tiny.run(source, text_of(factory))
+    nlp = spacy.blank(source.lang)
+    nlp.add_pipe(factory, name="one", source=source)
+    nlp.add_pipe(factory, name="two", source=load())
+    weights = nlp.get_pipe("one").to_bytes()
+    doc = tiny.run(nlp, text_of(factory))
+    assert entities(doc) == entities(expected)
+    assert tiny.found(doc, factory, 5) == tiny.found(expected, factory, 5)
+    assert set(nlp.update(tiny.examples(nlp, factory), exclude=["one"])) == {"two"}
+    assert nlp.get_pipe("one").to_bytes() == weights != nlp.get_pipe("two").to_bytes()
+    with nlp.select_pipes(disable=["one", "two"]):
+        assert not tiny.run(nlp, text_of(factory)).spans
+    assert "doc.spans" in nlp.analyze_pipes()["summary"]["one"]["assigns"]
+
+
+@pytest.mark.filterwarnings("ignore:.*W113")
+@pytest.mark.parametrize("name", ["norg", "tcaa"])
+def test_other_vectors_are_refused(name):
+    source = tiny.untrained(name, {"words": {"vectors": True}}, vectors=True)
+    tiny.train(source, tiny.examples(source, name), steps=1)
+    nlp = spacy.blank(source.lang)
+    tiny.add_vectors(nlp)
+    nlp.add_pipe(name, source=source)
+    tiny.run(nlp, text_of(name))
+    nlp.vocab.vectors.data[:] += 1
+    with pytest.raises(InputError, match="trained with other word vectors"):
+        tiny.run(nlp, text_of(name))
+
+
+def test_another_tag_set_is_named(saved):
+    nlp = spacy.load(saved / "norg")
+    doc = tiny.make_input(nlp, text_of("norg"))
+    doc[1].dep_ = "SUBJ"
+    with pytest.warns(UserWarning, match="another tag set.*'SUBJ'"):
+        nlp(doc)
