@@ -121,7 +121,8 @@ def report(runs: dict[str, Run]) -> None:
         )
     print()
     for name, base in ((ONE, APPLY), (TWO, ONE), (RAY, ONE)):
-        if run := runs.get(name):
+        if name in runs:
+            run = runs[name]
             print(
                 f"- {name.capitalize()}: {run.rate / runs[base].rate:.2f}× the speed of {base}, "
                 f"{run.steady_rate / runs[base].steady_rate:.2f}× after start-up."

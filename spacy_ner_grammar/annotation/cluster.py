@@ -7,6 +7,7 @@ Each row of the dataset is one pickled shard or result.
 import logging
 import pickle
 import tempfile
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,8 @@ def _configure(context: DataContext) -> None:
     context.enable_progress_bars = False
     context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)
+    # For a small input, Ray advises a setting that the command does not have.
+    warnings.filterwarnings("ignore", "The minimum number of concurrent actors")
 
 
 def _pack(value: Any) -> pa.Table:
