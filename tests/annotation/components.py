@@ -23,6 +23,7 @@ def steered(doc):
     starts = [t.i for t in doc if doc[t.i : t.i + 4].text == "left and right arm"]
     parts = [Span(doc, j, j + 1, "BODY", span_id=str(i)) for i in starts for j in (i, i + 3)]
     write_group(doc, "sc_discontinuous", [(part, 0.6) for part in parts])
+    doc.user_data |= {"unstorable": doc[:1], "storable": [0.5]}
     return doc
 
 

@@ -80,6 +80,7 @@ def test_docbin_holds_the_docs_in_order_with_scores_and_fields(write):
     docs = load_docs(write([{"id": i, "text": ARM if i else ""} for i in range(20)], "out.spacy"))
     assert [doc.user_data["fields"] for doc in docs] == [{"id": i} for i in range(20)]
     assert [doc.text for doc in docs] == ["", *[ARM] * 19]
+    assert set(docs[-1].user_data) == {"fields", "storable"}
     assert read_entities(docs[-1], "sc") == {(((2, 6),), "PER"): 0.9, (((16, 20), (31, 34)), "BODY"): 0.6}
 
 

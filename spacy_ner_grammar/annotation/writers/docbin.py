@@ -11,6 +11,7 @@ from typing import Any
 
 import srsly
 from spacy.tokens import DocBin
+from srsly.msgpack import Packer
 
 from ..records import with_field
 from .base import Annotated, Payloads, plain
@@ -22,9 +23,10 @@ FILE_TOKENS = 10_000_000
 class DocBinWriter:
     def encode(self, rows: list[Annotated]) -> bytes:
         docs = DocBin(store_user_data=True)
+        packer = Packer()  # Making one searches the entry points, which is too slow for each value.
         for record, _, doc in rows:
             fields = {name: value for name, value in record.fields.items() if name != record.text_field}
-            doc.user_data = with_field(_storable(doc.user_data), "fields", plain(fields))
+            doc.user_data = with_field(_storable(doc.user_data, packer), "fields", plain(fields))
             docs.add(doc)
         return docs.to_bytes()
 
@@ -40,12 +42,12 @@ class DocBinWriter:
             _join(chain([shard], shards), path / f"{number:05}.spacy")
 
 
-def _storable(user_data: dict[Any, Any]) -> dict[Any, Any]:
+def _storable(user_data: dict[Any, Any], packer: Packer) -> dict[Any, Any]:
     """Extensions may hold Spans or tensors, which a DocBin cannot."""
     kept = {}
     for key, value in user_data.items():
         with suppress(TypeError, ValueError, NotImplementedError):
-            srsly.msgpack_dumps(value)
+            packer.pack(value)
             kept[key] = value
     return kept
 
