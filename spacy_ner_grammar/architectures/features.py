@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from spacy.attrs import LOWER, ORTH, PREFIX, SHAPE, SUFFIX
+from spacy.strings import hash_string
 from spacy.vectors import Vectors
 from spacy.vocab import Vocab
 from thinc.api import to_numpy
@@ -15,6 +16,7 @@ from .units import Rows, Units
 
 ATTRIBUTES = {"ORTH": ORTH, "LOWER": LOWER, "PREFIX": PREFIX, "SUFFIX": SUFFIX, "SHAPE": SHAPE}
 _SPELLING_ENDS = 7
+_LONGEST_PART = 16
 
 
 class Features:
@@ -62,7 +64,7 @@ class WordFeatures(Features):
     def sizes(self, vectors: Vectors) -> dict[str, int]:
         if self.settings.vectors:
             require_vectors(vectors)
-        return {"vector_width": vectors.shape[1] if self.settings.vectors else 0}
+        return {"vector_width": vectors.shape[1] + self.settings.parts if self.settings.vectors else 0}
 
     def read(self, units: Units) -> Rows:
         return {"keys": units.doc.to_array(self._columns)[units.tokens]}
@@ -75,7 +77,7 @@ class WordFeatures(Features):
         if self.settings.character_width:
             rows["spelling"] = spell(vocab.strings[key] for key in keys[:, 0].tolist())
         if self.settings.vectors:
-            rows["vectors"] = _look_up(vocab.vectors, keys[:, 0].tolist(), keys[:, 1].tolist())
+            rows["vectors"] = _look_up(vocab, *keys[:, :2].T.tolist(), parts=self.settings.parts)
         return rows
 
     def vectors_fingerprint(self, vocab: Vocab) -> str | None:
@@ -86,12 +88,31 @@ class WordFeatures(Features):
         return f"{table.shape[0]}x{table.shape[1]}-{zlib.crc32(sample.tobytes()):08x}"
 
 
-def _look_up(vectors: Vectors, forms: list[int], lower_forms: list[int]) -> np.ndarray:
-    """Each form's vector, or its lower case's, or zero; scaled alike whatever the table's own scale."""
+def _part_row(index: dict[int, int], parts: Iterable[str]) -> int:
+    keys = (hash_string(form) for part in parts for form in (part, part.lower()))
+    return next((index[key] for key in keys if key in index), -1)
+
+
+def _look_up(vocab: Vocab, forms: list[int], lower_forms: list[int], *, parts: bool) -> np.ndarray:
+    """Each form's vector, or its lower case's, or zero; scaled alike whatever the table's own scale.
+
+    With `parts`, an unknown word takes the vectors of its longest known beginning and ending, and a last
+    column marks it. The ending weighs more, being the head of a compound.
+    """
+    vectors, unknown = vocab.vectors, np.zeros(len(forms), dtype=bool)
     if vectors.mode == "floret":
         found = to_numpy(vectors.get_batch(forms))
     else:
         index = vectors.key2row
         rows = np.array([index.get(a, index.get(b, -1)) for a, b in zip(forms, lower_forms, strict=True)])
-        found = to_numpy(vectors.data[rows]) * (rows >= 0)[:, None]
-    return found / np.sqrt(np.square(found).mean(axis=1, keepdims=True) + 1e-12)
+        unknown = rows < 0
+        found = to_numpy(vectors.data[rows]) * ~unknown[:, None]
+        for i in np.flatnonzero(unknown) if parts else ():
+            word = vocab.strings[forms[i]]
+            lengths = range(min(len(word) - 1, _LONGEST_PART), 1, -1)
+            for weight, found_parts in (0.5, (word[:n] for n in lengths)), (1, (word[-n:] for n in lengths)):
+                if (row := _part_row(index, found_parts)) >= 0:
+                    vector = to_numpy(vectors.data[row])
+                    found[i] += weight * vector / (np.linalg.norm(vector) + 1e-12)
+    found = found / np.sqrt(np.square(found).mean(axis=1, keepdims=True) + 1e-12)
+    return np.column_stack([found, unknown]) if parts else found

@@ -8,6 +8,7 @@ import safetensors.torch
 import torch
 from thinc.api import Optimizer, Shim, get_torch_default_device
 
+from ..errors import InputError
 from ..layers.batch import Network
 
 _SIZES = "__sizes__"
@@ -26,7 +27,7 @@ class NetworkShim(Shim):
     ) -> None:
         super().__init__(None)
         if not 0 <= averaging < 1:
-            raise ValueError(f"averaging is {averaging}, but must be at least 0 and below 1")
+            raise InputError(f"averaging is {averaging}, but must be at least 0 and below 1")
         self._make = make
         self._averaging = averaging
         self._learn_rate_scale = learn_rate_scale
@@ -36,7 +37,7 @@ class NetworkShim(Shim):
     @property
     def network(self) -> Network:
         if self._model is None:
-            raise ValueError("the component has no weights: train it, or load a trained pipeline")
+            raise InputError("the component has no weights: train it, or load a trained pipeline")
         return self._model
 
     @property
@@ -75,7 +76,7 @@ class NetworkShim(Shim):
         if all(parameter.grad is None for parameter in parameters):
             return
         if not (optimizer.b1 and optimizer.b2) or optimizer.use_radam:
-            raise ValueError("this component trains with Adam.v1 only: change [training.optimizer]")
+            raise InputError("this component trains with Adam.v1 only: change [training.optimizer]")
         if optimizer.grad_clip:
             torch.nn.utils.clip_grad_norm_(parameters, optimizer.grad_clip, foreach=True)
         self._adam.param_groups[0].update(

@@ -13,6 +13,7 @@ from .features import ATTRIBUTES
 def word_settings(
     *,
     vectors: bool = True,
+    parts: bool = False,
     lowercase: bool = False,
     attributes: Sequence[str] = ("LOWER", "PREFIX", "SUFFIX", "SHAPE"),
     attribute_width: int = 32,
@@ -24,6 +25,7 @@ def word_settings(
         check_choice("an item of attributes", name, tuple(ATTRIBUTES))
     return WordSettings(
         vectors=vectors,
+        parts=parts,
         lowercase=lowercase,
         attributes=tuple(attributes),
         attribute_width=attribute_width,

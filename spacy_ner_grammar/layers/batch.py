@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from ..errors import InputError
+
 
 class Sequences:
     """Sequences laid end to end: tensors have one row a unit (a token or a character), and no padding."""
@@ -73,4 +75,4 @@ class Network(nn.Module):
 
 def check_choice(setting: str, value: object, allowed: tuple[object, ...]) -> None:
     if value not in allowed:
-        raise ValueError(f"{setting} is {value!r}, but must be one of {', '.join(map(repr, allowed))}")
+        raise InputError(f"{setting} is {value!r}, but must be one of {', '.join(map(repr, allowed))}")

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..errors import InputError
 from .batch import Batch, Network, check_choice
 from .crf import ConstrainedCRF
 from .embeddings import CharacterCNN, HashEmbedding, Input, drop_rows
@@ -47,14 +48,14 @@ class BemEmbedding(nn.Module):
         if settings.vectors:
             self.lexicon = Lexicon(sizes["n_words"], sizes["n_vectors"], vector_width)
         elif settings.units == "words" and settings.character_width:
-            raise ValueError("units = 'words' reads its characters from pretrained vectors: set vectors")
+            raise InputError("units = 'words' reads its characters from pretrained vectors: set vectors")
         if settings.character_width and settings.units == "words":
             self.spelling = CharacterCNN(vector_width, settings.character_width)
         elif settings.character_width:
             self.characters = HashEmbedding(8192, settings.character_width)
         if settings.word_width:
             if not settings.vectors or settings.units == "words":
-                raise ValueError("word_width must be 0 unless vectors = true and units = 'characters'")
+                raise InputError("word_width must be 0 unless vectors = true and units = 'characters'")
             self.matches = WordMatches(vector_width, settings.word_width, word_dropout=settings.word_dropout)
             self.width += self.matches.width
 

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..errors import InputError
 from .batch import Batch, take
 
 # Odd multipliers for multiply-shift hashing. Saved weights depend on them.
@@ -52,7 +53,7 @@ class Input(nn.Module):
     def __init__(self, joined_width: int, width: int) -> None:
         super().__init__()
         if not joined_width:
-            raise ValueError("the model has no input: turn on vectors, an embedding or a tok2vec")
+            raise InputError("the model has no input: turn on vectors, an embedding or a tok2vec")
         self.projection = nn.Linear(joined_width, width) if width else nn.Identity()
         self.width = width or joined_width
 
@@ -65,6 +66,7 @@ class Input(nn.Module):
 @dataclass(frozen=True)
 class WordSettings:
     vectors: bool
+    parts: bool
     lowercase: bool
     attributes: tuple[str, ...]
     attribute_width: int

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..errors import InputError
 from .batch import check_choice
 
 KINDS = ("attention", "gcn", "chebyshev")
@@ -29,9 +30,9 @@ class TreeLayer(nn.Module):
         super().__init__()
         check_choice("graph", kind, KINDS)
         if width % n_heads:
-            raise ValueError(f"graph_width is {width}, but must be a multiple of n_heads ({n_heads})")
+            raise InputError(f"graph_width is {width}, but must be a multiple of n_heads ({n_heads})")
         if not directions:
-            raise ValueError(f"directions is empty, but must hold one or both of {DIRECTIONS}")
+            raise InputError(f"directions is empty, but must hold one or both of {DIRECTIONS}")
         self.kind = kind
         self.layers = nn.ModuleDict()
         for direction in directions:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from ..errors import InputError
 from .batch import Sequences, take
 
 
@@ -12,7 +13,7 @@ class WindowAttention(nn.Module):
     def __init__(self, input_width: int, width: int, *, window: int, attention_width: int) -> None:
         super().__init__()
         if window < 1 or window % 2 == 0:
-            raise ValueError(f"window is {window}, but must be odd and positive")
+            raise InputError(f"window is {window}, but must be odd and positive")
         self.reach = window // 2
         self.centre = nn.Linear(input_width, attention_width, bias=False)
         self.neighbour = nn.Linear(input_width, attention_width, bias=False)

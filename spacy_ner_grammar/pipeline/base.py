@@ -39,9 +39,9 @@ class EntityPipe(TrainablePipe):
 
     def __init__(self, vocab: Vocab, model: Model, name: str, **settings: Any) -> None:
         if not isinstance(model, NetworkModel) or model.name != self.architecture:
-            raise ValueError(f"{name} needs the {self.architecture} architecture, but got {model.name!r}")
+            raise InputError(f"{name} needs the {self.architecture} architecture, but got {model.name!r}")
         if not 0 <= settings["threshold"] <= 1:
-            raise ValueError(f"threshold is {settings['threshold']}, but must be from 0 to 1")
+            raise InputError(f"threshold is {settings['threshold']}, but must be from 0 to 1")
         self.vocab, self.model, self.name = vocab, model, name
         self.cfg = settings
         self.scorer = None
@@ -76,7 +76,7 @@ class EntityPipe(TrainablePipe):
     def add_label(self, label: str) -> int:
         """Add a label. A trained model keeps what it knows of the others."""
         if not isinstance(label, str) or not label:
-            raise ValueError(f"a label must be a non-empty string, but got {label!r}")
+            raise InputError(f"a label must be a non-empty string, but got {label!r}")
         if label in self.labels:
             return 0
         self._learned.labels.append(label)

@@ -175,7 +175,7 @@ def make_tcaa(
     overwrite: bool,
 ) -> Tcaa:
     if max_width is not None and not 1 <= max_width <= WIDEST:
-        raise ValueError(f"max_width is {max_width}, but must be null or from 1 to {WIDEST}")
+        raise InputError(f"max_width is {max_width}, but must be null or from 1 to {WIDEST}")
     return Tcaa(
         nlp.vocab,
         model,

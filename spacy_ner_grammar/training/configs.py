@@ -32,6 +32,13 @@ def override(config: Config, overrides: dict[str, Any]) -> Config:
     return Config().from_str(config.to_str(interpolate=False), overrides=overrides, interpolate=False)
 
 
+def _use_tokenizer(config: Config, tokenizer: dict[str, Any]) -> None:
+    config["nlp"]["tokenizer"] = tokenizer
+    if tokenizer.get("segmenter") == "pkuseg":
+        # spaCy initialises pkuseg again after the tokenizer is copied, so it needs the model's folder too.
+        config["initialize"]["tokenizer"] = {"pkuseg_model": "${paths.base}/tokenizer/pkuseg_model"}
+
+
 def use_base(config: Config, lang: str, base: Path | None) -> None:
     """Take the vocabulary and vectors from `base`, and its tokenizer where the config asks for one."""
     config["nlp"]["lang"] = lang
@@ -46,7 +53,7 @@ def use_base(config: Config, lang: str, base: Path | None) -> None:
     elif base and copied and copied.get("tokenizer"):
         settings = base_config(base)["nlp"]
         if settings["lang"] == lang:
-            config["nlp"]["tokenizer"] = settings["tokenizer"]
+            _use_tokenizer(config, settings["tokenizer"])
         else:
             copied["tokenizer"] = None
     if not has_vectors(base):
@@ -94,15 +101,15 @@ def fine_tuning_config(model: str, trained: Path, labels: list[str]) -> Config:
     target = targets[-1]
     if "spacy_ner_grammar" in str(old["training"]["optimizer"]):
         config["training"]["optimizer"] = old["training"]["optimizer"]
-    config["nlp"].update(lang=old["nlp"]["lang"], tokenizer=old["nlp"]["tokenizer"], pipeline=names)
+    config["nlp"].update(lang=old["nlp"]["lang"], pipeline=names)
     config["paths"]["base"] = str(trained)
     config["components"] = {target: {"source": "${paths.base}"}}
     copy = {"tokenizer": "${paths.base}", "vocab": "${paths.base}"}
     config["initialize"] = {
         "before_init": {"@callbacks": "spacy.copy_from_base_model.v1", **copy},
         "after_init": {"@callbacks": "spacy_ner_grammar.add_labels.v1", "labels": labels},
-        "tokenizer": {},
     }
+    _use_tokenizer(config, old["nlp"]["tokenizer"])
     upstream = [name for name in names[: names.index(target)] if name in grammar_components(trained)]
     _freeze(config, trained, [name for name in names if name != target], upstream)
     return config
@@ -124,3 +131,7 @@ def fit_schedule(config: Config, lengths: list[int], overrides: dict[str, Any]) 
     }
     training.update({key: overrides.get(f"training.{key}", value) for key, value in fitted.items()})
     training["max_epochs"] = 0
+    schedule = training.get("optimizer", {}).get("learn_rate")
+    if isinstance(schedule, dict) and schedule.get("@schedules") == "spacy_ner_grammar.Rate.v1":
+        for key, value in ("total_steps", training["max_steps"]), ("epoch_steps", per_epoch):
+            schedule[key] = overrides.get(f"training.optimizer.learn_rate.{key}", value)

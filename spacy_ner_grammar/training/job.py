@@ -139,11 +139,8 @@ def _move_gold(config: Config, splits: list[list[Doc]], key: str) -> None:
 
 
 def _check_options(job: TrainingJob) -> None:
-    try:
-        check_choice("--model", job.model, tuple(configs.COMPONENTS))
-        check_choice("--grammar", job.grammar or GRAMMARS[0], GRAMMARS)
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    check_choice("--model", job.model, tuple(configs.COMPONENTS))
+    check_choice("--grammar", job.grammar or GRAMMARS[0], GRAMMARS)
     if job.grammar and job.model != "norg":
         raise InputError(f"--grammar is for norg; {job.model} reads none")
     if job.from_model and (job.base or job.grammar or job.config != "default"):

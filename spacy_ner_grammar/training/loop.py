@@ -39,6 +39,7 @@ def _write_config(nlp: Language, given: Config, path: Path) -> None:
 
 
 def _best(history: list[dict]) -> dict:
+    """The first of the best rows. Patience counts from it, though a later tie is the one saved."""
     return max(history, key=lambda row: row["score"])
 
 
@@ -99,7 +100,7 @@ def run_training(given: Config, output: Path, *, gpu_id: int, meta: dict[str, An
                 score, scores = evaluate()
             history.append(row | {"score": score, "seconds": round(time.monotonic() - started)})
             finished = before_to_disk(nlp)
-            if _best(history) is history[-1]:
+            if score == _best(history)["score"]:
                 update_meta(settings, nlp, {"other_scores": scores, "losses": {}})
                 save_pipeline(finished, output / BEST, changed=names if len(history) > 1 else None)
         save_checkpoint(output / CHECKPOINT, pipes, optimizer, history)
@@ -125,4 +126,4 @@ def run_training(given: Config, output: Path, *, gpu_id: int, meta: dict[str, An
     with replacing(output / HISTORY) as temporary:
         srsly.write_json(temporary, history)
     (output / CHECKPOINT).unlink()
-    return _best(history)
+    return _best(history[::-1])

@@ -26,6 +26,7 @@ SIZES = {
 }
 WORDS = WordSettings(
     vectors=True,
+    parts=False,
     lowercase=False,
     attributes=("NORM", "SHAPE"),
     attribute_width=4,

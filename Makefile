@@ -1,0 +1,27 @@
+PYTHON ?= python3
+VENV ?= .venv
+# On Linux, PyPI's torch is a CUDA build of several GB. For the CPU one:
+#   make demo TORCH_OPTIONS="--index-url https://download.pytorch.org/whl/cpu"
+TORCH_OPTIONS ?=
+BIN = $(VENV)/bin
+
+.PHONY: install demo test lint
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet torch==2.13.0 $(TORCH_OPTIONS)
+	$(BIN)/python -m pip install --quiet --editable ".[dev,ray]"
+	touch $@
+
+demo: install
+	$(BIN)/python -m spacy project run demo
+
+test: install
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

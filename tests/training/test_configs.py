@@ -1,0 +1,67 @@
+"""Every shipped config trains, saves and loads, and those with a transformer meet any text."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import spacy
+import tiny
+
+from spacy_ner_grammar.training.configs import COMPONENTS, VARIANTS, shipped_config
+
+ODD = ["", " \n ", "🙂", "x" * 20_000]
+QUICKER = "--training.max_steps", 30, "--training.optimizer.learn_rate.rate", 0.0002
+
+
+@pytest.fixture
+def trained(train, export, base, tiny_bert, pretrained, tmp_path):
+    def trained(model, variant, *more):
+        name = COMPONENTS[model]
+        data = export("data.jsonl", tiny.CORPORA[name])
+        options = ["--model", model, "--config", variant, "--lang", tiny.LANGS[name]]
+        options += ["--base", pretrained("zh_core_web_md") if (model, variant) == ("bem", "paper") else base]
+        if "tok2vec" in shipped_config(model, variant)["components"][name]["model"]:
+            options += [f"--components.{name}.model.tok2vec.name", tiny_bert]
+        train(data, data, "--output", tmp_path / "out", *options, "--training.max_steps", 2, *more)
+        return spacy.load(tmp_path / "out" / "model-best", config={f"components.{name}.threshold": 0.0})
+
+    return trained
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("model", COMPONENTS)
+def test_every_config_trains_saves_and_loads(trained, pretrained, model, variant):
+    nlp, name = trained(model, variant), COMPONENTS[model]
+    assert len(nlp.get_pipe(name).labels) >= 2
+    texts = [*tiny.texts(name), *ODD]
+    for text, doc in zip(texts, nlp.pipe(texts), strict=True):
+        assert doc.text == text and tiny.KEYS[name] in doc.spans
+    assert [len(doc) for doc in nlp.pipe(["", ""])] == [0, 0]
+    if (model, variant) == ("bem", "paper"):
+        stock = spacy.load(pretrained("zh_core_web_md"), enable=["attribute_ruler"])
+        text = "".join(tiny.texts(name)) + "中华人民共和国国务院总理发表了重要讲话。"
+        assert [token.text for token in nlp(text)] == [token.text for token in stock(text)]
+    elif model == "bem":
+        assert len(nlp(texts[0])) == len(texts[0])
+
+
+@pytest.mark.parametrize("model", COMPONENTS)
+def test_a_transformer_is_safe_in_an_application(trained, tiny_bert, model):
+    nlp, name = trained(model, "transformer", *QUICKER), COMPONENTS[model]
+    pipe, texts = nlp.get_pipe(name), [text * n for text in tiny.texts(name) for n in (1, 9)]
+
+    # 200 words of 25 pieces each: ten times what the transformer reads at once.
+    (vectors,) = pipe.model.tok2vec.predict([tiny.with_words(nlp, ["Holm" * 6 + "."] * 200)])
+    assert vectors.any(axis=1).all()
+
+    def scores(doc):
+        return pytest.approx(tiny.scores(doc, name), abs=1e-4)
+
+    alone = [tiny.scores(nlp(text), name) for text in texts]
+    assert any(alone)
+    assert [scores(doc) for doc in nlp.pipe(texts)] == alone
+    assert [scores(doc) for doc in nlp.pipe(texts, n_process=2, batch_size=2)] == alone
+    with ThreadPoolExecutor(3) as pool:
+        assert [scores(doc) for doc in pool.map(nlp, texts)] == alone
+    assert [scores(doc) for doc in pickle.loads(pickle.dumps(nlp)).pipe(texts)] == alone
+    assert all(isinstance(value, list) for value in nlp(texts[0]).user_data.values())
