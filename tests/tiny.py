@@ -48,7 +48,7 @@ MODELS = {
 
 
 def add_grammar(doc):
-    """Stand in for a tagger and a parser. Each word hangs on the one before it, unless that is a full stop."""
+    """Stand in for a parser: each word hangs on the one before it, unless that is a full stop."""
     if not len(doc):
         return doc
     rows, add = [], doc.vocab.strings.add

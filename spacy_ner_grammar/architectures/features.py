@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from spacy.attrs import LOWER, ORTH, PREFIX, SHAPE, SUFFIX
-from spacy.strings import hash_string
+from spacy.strings import get_string_id
 from spacy.vectors import Vectors
 from spacy.vocab import Vocab
 from thinc.api import to_numpy
@@ -89,7 +89,7 @@ class WordFeatures(Features):
 
 
 def _part_row(index: dict[int, int], parts: Iterable[str]) -> int:
-    keys = (hash_string(form) for part in parts for form in (part, part.lower()))
+    keys = (get_string_id(form) for part in parts for form in (part, part.lower()))
     return next((index[key] for key in keys if key in index), -1)
 
 

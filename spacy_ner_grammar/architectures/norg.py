@@ -61,7 +61,7 @@ def build_norg(
     pos_width: int = 32,
     dep_width: int = 24,
     dep_input: bool = True,
-    grammar_dropout: float = 0.2,
+    grammar_dropout: float = 0.3,
     input_width: int = 192,
     encoder: str = "lstm",
     hidden_width: int = 256,

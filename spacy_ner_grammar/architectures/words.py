@@ -13,13 +13,13 @@ from .features import ATTRIBUTES
 def word_settings(
     *,
     vectors: bool = True,
-    parts: bool = False,
+    parts: bool = True,
     lowercase: bool = False,
     attributes: Sequence[str] = ("LOWER", "PREFIX", "SUFFIX", "SHAPE"),
     attribute_width: int = 32,
     n_rows: int = 32768,
     character_width: int = 96,
-    word_dropout: float = 0.15,
+    word_dropout: float = 0.3,
 ) -> WordSettings:
     for name in attributes:
         check_choice("an item of attributes", name, tuple(ATTRIBUTES))

@@ -30,7 +30,8 @@ def train(
     extra = list(ctx.args)
     if dev is not None and dev.startswith("--"):
         # With no dev file, the first override lands in its place.
-        dev, extra = None, [dev, *extra]
+        extra.insert(0, dev)
+        dev = None
     job = TrainingJob(
         train=train,
         dev=None if dev is None else Path(dev),

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from spacy.attrs import IDX, LENGTH, SENT_START
@@ -20,7 +21,7 @@ def _token_edges(doc: Doc, side: str) -> np.ndarray:
     return starts if side == "start" else starts + lengths - 1
 
 
-def _key(side: str) -> tuple:
+def _key(side: str) -> Any:
     """Where spaCy itself would keep the extension, which is where `to_json` looks for it."""
     return "._.", EXTENSIONS[side], None, None
 
@@ -66,7 +67,7 @@ def split_tokens(doc: Doc, offsets: Iterable[int]) -> None:
             token = doc[i]
             pieces = [token.text[start:end] for start, end in pairwise([0, *places, len(token)])]
             head = (token, 0) if token.head == token else token.head
-            attrs = {"DEP": [token.dep_] + ["dep"] * len(places)} if parsed else {}
+            attrs: dict = {"DEP": [token.dep_] + ["dep"] * len(places)} if parsed else {}
             retokenizer.split(token, pieces, heads=[head] + [(token, 0)] * len(places), attrs=attrs)
     # Splitting recomputes the sentence starts from the parse, even if there is none, and skips span groups.
     if not parsed:

@@ -49,7 +49,7 @@ def blocked_tokens(doc: Doc) -> list[int]:
 
 
 def write_ents(doc: Doc, spans: Iterable[Span], *, overwrite: bool) -> None:
-    """Add to `doc.ents` each span, in the order given, that is clear of earlier ones and of blocked tokens."""
+    """Add to `doc.ents` each span, in the order given, that is clear of earlier and blocked ones."""
     blocked = [doc[i : i + 1] for i in blocked_tokens(doc)]
     entities = [] if overwrite else list(doc.ents)
     taken = {i for span in entities + blocked for i in range(span.start, span.end)}

@@ -58,7 +58,8 @@ def restore(model: NetworkModel, read: Callable[[str], bytes], folder: str) -> L
                 f"{FORMAT_VERSION}. Upgrade spacy-ner-grammar.",
                 f"{folder}/{CFG}",
             )
-        learned = Learned(**cfg | {"calibration": Calibration(*cfg["calibration"])})
+        cfg["calibration"] = Calibration(*cfg["calibration"])
+        learned = Learned(**cfg)
     with _reading(f"{folder}/{WEIGHTS}"):
         weights = read(WEIGHTS)
         model.shim.from_bytes(weights)

@@ -144,7 +144,7 @@ class Tcaa(EntityPipe):
         for eg in examples:
             gold = self._gold(eg.reference)
             pairs.append((list(filter(gold.judges, read_entities(eg.predicted, self.key))), gold.entities))
-        scores = {}
+        scores: dict[str, Any] = {}
         for key, parted in (self.key, False), (discontinuous_key(self.key), True):
             kind = [
                 [[e for e in side if (len(e.fragments) > 1) == parted] for side in pair] for pair in pairs

@@ -31,7 +31,9 @@ def _input_doc(nlp: Language, reference: Doc, given: str) -> Doc:
     doc = Doc(
         nlp.vocab, [token.text for token in reference], [bool(token.whitespace_) for token in reference]
     )
-    return doc.from_array(_GRAMMAR, reference.to_array(_GRAMMAR)) if given == "grammar" else doc
+    if given == "grammar":
+        doc.from_array(_GRAMMAR, reference.to_array(_GRAMMAR))  # type: ignore[arg-type]
+    return doc
 
 
 def _read(nlp: Language, path: Path, given: str, upstream: Sequence[str]) -> list[Example]:

@@ -23,8 +23,7 @@ def _read(path: Path, nlp: Language, format: str | None) -> list[Doc]:
 
 
 def _pieces(docs: list[Doc]) -> list[Doc]:
-    """The examples, less those in which every token is unknown."""
-    return [piece for doc in docs for piece in split_document(doc) if piece.has_annotation("ENT_IOB")]
+    return [piece for doc in docs for piece in split_document(doc)]
 
 
 def read_splits(

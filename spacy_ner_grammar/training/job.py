@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -100,12 +101,11 @@ def _require_grammar(job: TrainingJob, splits: list[list[Doc]]) -> list[list[Doc
 def _train_grammar(job: TrainingJob, splits: list[list[Doc]], nlp: Language, base: Path | None) -> Path:
     print("Training a tagger, lemmatizer and parser on the corpus's treebank.")
     config = configs.shipped_config("grammar")
-    configs.use_base(config, nlp.lang, base)
+    configs.use_base(config, str(nlp.lang), base)
     # The parser learns where sentences end only from Docs that hold several.
     parsed = _require_grammar(job, splits)
-    joined = [
-        [Doc.from_docs(docs, exclude=["spans", "user_data"]) for docs in minibatch(s, 5)] for s in parsed
-    ]
+    join = partial(Doc.from_docs, exclude=["spans", "user_data"])  # type: ignore[call-arg]
+    joined = [list(map(join, minibatch(docs, 5))) for docs in parsed]
     return _run_stage(job, config, joined, job.output / "grammar", nlp, {}).resolve()
 
 
@@ -115,7 +115,7 @@ def _choose_grammar(
     model = config["components"]["norg"]["model"]
     if job.grammar == "treebank":
         base = _train_grammar(job, splits, nlp, base)
-        configs.use_base(config, nlp.lang, base)
+        configs.use_base(config, str(nlp.lang), base)
     elif job.grammar == "gold":
         _require_grammar(job, splits)
         config["corpora"]["train"]["given"] = config["corpora"]["dev"]["given"] = "grammar"
@@ -166,7 +166,7 @@ def train_pipeline(job: TrainingJob) -> Path:
         nlp = spacy.blank(lang or "")
     except ImportError as error:
         raise InputError(f"spaCy cannot make a tokenizer for --lang {lang}: {error}") from None
-    base = trained or find_base(nlp.lang, job.base)
+    base = trained or find_base(str(nlp.lang), job.base)
     splits = list(read_splits(job.train, job.dev, nlp, job.format))
     flat = job.model != "tcaa"
     for warning in check_data(*splits, flat=flat):
@@ -178,7 +178,7 @@ def train_pipeline(job: TrainingJob) -> Path:
         if configs.COMPONENTS[job.model] not in config["components"]:
             raise InputError(f"has no [components.{configs.COMPONENTS[job.model]}] block", job.config)
         configs.override(config, job.overrides)  # A bad override should fail before a parser is trained.
-        configs.use_base(config, nlp.lang, base)
+        configs.use_base(config, str(nlp.lang), base)
         if job.model == "norg":
             _choose_grammar(job, config, splits, nlp, base)
     config = configs.override(config, job.overrides)

@@ -80,7 +80,7 @@ def run_training(given: Config, output: Path, *, gpu_id: int, meta: dict[str, An
     _write_config(nlp, given, output / "config.cfg")
     config = nlp.config.interpolate()
     fix_random_seed(config["training"]["seed"])
-    settings = registry.resolve(config["training"], schema=ConfigSchemaTraining)  # type: ignore[arg-type]
+    settings = registry.resolve(config["training"], schema=ConfigSchemaTraining)
     train, dev = resolve_dot_names(config, [settings["train_corpus"], settings["dev_corpus"]])
     evaluate = create_evaluation_callback(nlp, dev, settings["score_weights"])
     before_to_disk = create_before_to_disk_callback(settings["before_to_disk"])

@@ -25,13 +25,13 @@ def _cuts(doc: Doc) -> list[int]:
                 extents[key, span.id] = start, end
             free[start + 1 : end] = False
     cuts, sentence_end = [0], 0
-    for i in np.flatnonzero(free[1:]) + 1:
+    for i in (np.flatnonzero(free[1:]) + 1).tolist():
         if doc[i - 1].text in _SENTENCE_ENDS or "\n" in doc[i - 1].text:
             sentence_end = i
         if marks[i] == 1:
-            cuts.append(int(i))
+            cuts.append(i)
         elif i - cuts[-1] >= MAX_LENGTH:
-            cuts.append(int(sentence_end if sentence_end > cuts[-1] else i))
+            cuts.append(sentence_end if sentence_end > cuts[-1] else i)
     return [*cuts, len(doc)]
 
 
@@ -39,14 +39,14 @@ def split_document(doc: Doc) -> list[Doc]:
     """A Doc for each marked sentence, with its span groups (which the stock reader would drop).
 
     Text with no marks is cut every MAX_LENGTH tokens at most, after a full stop if there is one.
-    No entity is ever cut.
+    No entity is ever cut. A piece in which every token is unknown is left out.
     """
     cuts = _cuts(doc)
     if len(cuts) == 2:
         return [doc]
     head = list(doc._get_array_attrs())
     array = doc.to_array(head)
-    pieces = [doc[start:end].as_doc(array_head=head, array=array) for start, end in pairwise(cuts)]
+    pieces = [doc[a:b].as_doc(array_head=head, array=array) for a, b in pairwise(cuts)]  # type: ignore[call-arg]
     for key, group in doc.spans.items():
         for piece in pieces:
             piece.spans[key] = SpanGroup(piece, name=key)
@@ -54,4 +54,5 @@ def split_document(doc: Doc) -> list[Doc]:
             index = min(bisect_right(cuts, span.start), len(pieces)) - 1
             start, end = span.start - cuts[index], span.end - cuts[index]
             pieces[index].spans[key].append(Span(pieces[index], start, end, span.label, span_id=span.id))
-    return pieces
+    tagged = doc.has_annotation("ENT_IOB")
+    return [piece for piece in pieces if piece.has_annotation("ENT_IOB") or not tagged]

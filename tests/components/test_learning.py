@@ -13,6 +13,7 @@ from spacy_ner_grammar.errors import InputError
 SETTINGS = {
     "norg": [
         {"words": {"vectors": True}},
+        {"words": {"vectors": True, "parts": False}},
         {"words": {"lowercase": True}},
         {"words": {"attributes": ["ORTH"], "character_width": 0}},
         {"words": {"word_dropout": 0.5}},

@@ -18,7 +18,8 @@ if __name__ == "__main__":
     torch.ones(600, 600) @ torch.ones(600, 600)
     nlp, results = spacy.blank("nb"), []
     for name in tiny.FACTORIES:
-        nlp.add_pipe(name, source=spacy.load(f"{sys.argv[2]}/{name}", config={"components": {name: {"overwrite": True}}}))
+        source = spacy.load(f"{sys.argv[2]}/{name}", config={f"components.{name}.overwrite": True})
+        nlp.add_pipe(name, source=source)
     texts = [" ".join(tiny.texts(name)) * 30 for name in tiny.FACTORIES] * 2
     for n_process in 1, 2:
         docs = nlp.pipe([tiny.make_input(nlp, text) for text in texts], n_process=n_process, batch_size=2)
