@@ -34,6 +34,37 @@ def _spans(regions: list[dict[str, Any]], line: int, source: Source) -> list[Quo
     return [span for region in regions for span in read_span(region, line, source)]
 
 
+def _joined(
+    regions: list[dict[str, Any]], relations: list[dict[str, Any]], line: int, source: Source
+) -> list[Quoted]:
+    """The entities. Regions of one label that `fragment` relations link are one discontinuous entity."""
+    read = [read_span(region, line, source) for region in regions]
+    index_of = {str(region.get("id")): i for i, region in enumerate(regions) if len(read[i]) == 1}
+    groups, unused = [[i] for i in range(len(regions))], False
+    for relation in relations:
+        ends = [
+            index_of[name] for key in ("from_id", "to_id") if (name := str(relation.get(key))) in index_of
+        ]
+        labels = {read[i][0].mention.label for i in ends}
+        if relation.get("labels") != ["fragment"] or len(ends) < 2 or len(labels) > 1:
+            unused = True
+        elif groups[ends[0]] is not groups[ends[1]]:
+            smaller, larger = sorted((groups[i] for i in ends), key=len)
+            larger += smaller
+            for i in smaller:
+                groups[i] = larger
+    if unused:
+        source.leave_out("relations", line)
+    spans = []
+    for i, group in enumerate(groups):
+        if len(group) == 1:
+            spans += read[i]
+        elif group[0] == i:
+            fragments = sorted(part for member in group for part in read[member][0].mention.fragments)
+            spans.append(Quoted(read[i][0].mention._replace(fragments=tuple(fragments))))
+    return spans
+
+
 def _text(data: dict[str, Any], regions: list[dict[str, Any]], line: int, source: Source) -> str:
     """The export does not say which field was shown, but names and quotations nearly always do."""
     targets = tuple({str(region.get("to_name")) for region in regions})
@@ -65,7 +96,6 @@ def read_task(record: Record, source: Source) -> Unplaced | None:
     versions = [_regions(item, line, source) for item in done]
     if len({frozenset(span.mention for span in _spans(regions, line, source)) for regions in versions}) > 1:
         source.repair("kept the latest of several annotations that differ", line)
-    if any(result.get("type") == "relation" for result in done[-1].get("result") or []):
-        source.leave_out("relations", line)
     document = Document(_text(fields["data"], versions[-1], line, source), line)
-    return Unplaced(document, _spans(versions[-1], line, source), either_unit=True)
+    relations = [result for result in done[-1].get("result") or [] if result.get("type") == "relation"]
+    return Unplaced(document, _joined(versions[-1], relations, line, source), either_unit=True)

@@ -119,10 +119,20 @@ def test_label_studio_tasks_come_back_corrected(write):
 
 
 def test_label_studio_links_the_fragments_of_an_entity(write):
-    (task,) = json.loads(write([{"text": ARM}], "tasks.json").read_bytes())
+    path = write([{"text": ARM}], "tasks.json")
+    (task,) = json.loads(path.read_bytes())
     _, left, arm, relation = task["predictions"][0]["result"]
     assert (left["value"]["text"], arm["value"]["text"]) == ("left", "arm")
     assert (relation["from_id"], relation["to_id"]) == (left["id"], arm["id"])
+
+    def read_back():
+        path.write_text(json.dumps([{**task, "annotations": task["predictions"]}]))
+        (doc,), report = read_docs(path, spacy.blank("xx"))
+        return sorted(entity.fragments for entity in read_entities(doc, "sc")), len(report.repairs)
+
+    assert read_back() == ([((2, 6),), ((16, 20), (31, 34))], 0)
+    relation["labels"] = ["part_of"]
+    assert read_back() == ([((2, 6),), ((16, 20),), ((31, 34),)], 1)
 
 
 def test_convert_reads_the_jsonl_with_its_fragments(write):
