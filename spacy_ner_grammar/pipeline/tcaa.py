@@ -24,7 +24,13 @@ from .spans import write_ents, write_group
 DEFAULT_CONFIG = {
     "model": {
         "@architectures": "spacy_ner_grammar.TCAA.v1",
-        "words": {"@misc": "spacy_ner_grammar.Words.v1"},
+        "words": {
+            "@misc": "spacy_ner_grammar.Words.v1",
+            "attribute_width": 64,
+            "n_rows": 16384,
+            "character_width": 160,
+            "word_dropout": 0.2,
+        },
     },
     "spans_key": "sc",
     "threshold": 0.4,
