@@ -105,7 +105,7 @@ def untrained(factory, model=None, *, vectors=False, **settings):
     return nlp
 
 
-def train(nlp, data, steps=40, *, initialize=True):
+def train(nlp, data, steps=25, *, initialize=True):
     if initialize:
         nlp.initialize(lambda: data)
     optimizer = Adam(0.02)

@@ -7,30 +7,40 @@ import numpy as np
 from spacy.attrs import ENT_IOB, ENT_TYPE
 from spacy.tokens import Doc, Span, SpanGroup
 
-_OURS = "ner_grammar"
+from .following import FollowingGroup
+
+# The key in a group's `attrs` for each span's characters, label, id and score. A group that has been stored
+# is spaCy's own kind again, so after a merge its spans may be unreadable.
+_RECORD = "ner_grammar"
 _BEGIN = 3
 
 
 def _order(span: Span) -> tuple[int, int, int, int]:
-    # Character offsets, because merging tokens leaves a group's token indices stale.
     return span.start_char, -span.end_char, span.label, span.id
 
 
 def write_group(doc: Doc, key: str, scored: Iterable[tuple[Span, float]]) -> None:
     """Store spans in text order, with their scores in `attrs["scores"]`."""
     pairs = sorted(scored, key=lambda pair: _order(pair[0]))
-    attrs = {"scores": [score for _, score in pairs], _OURS: True}
+    attrs = {
+        "scores": [score for _, score in pairs],
+        _RECORD: [(span.start_char, span.end_char, span.label, span.id, score) for span, score in pairs],
+    }
     doc.spans.pop(key, None)
-    doc.spans[key] = SpanGroup(doc, name=key, spans=[span for span, _ in pairs], attrs=attrs)
+    doc.spans[key] = FollowingGroup(doc, name=key, spans=[span for span, _ in pairs], attrs=attrs)
 
 
-def score_in(group: SpanGroup | None, span: Span) -> float | None:
-    """The score of this span and label, if the group is one of ours and holds it."""
-    if group is None or _OURS not in group.attrs or len(group.attrs["scores"]) != len(group):
-        return None
-    index = bisect_left(group, _order(span), key=_order)
-    found = index < len(group) and _order(group[index]) == _order(span)
-    return group.attrs["scores"][index] if found else None
+def score_in(group: SpanGroup, span: Span) -> float | None:
+    """The score of this span and label, if one of our components wrote it to the group."""
+    rows = group.attrs.get(_RECORD, ())
+    index = bisect_left(rows, _order(span), key=lambda row: (row[0], -row[1], row[2], row[3]))
+    found = index < len(rows) and tuple(rows[index][:4]) == (
+        span.start_char,
+        span.end_char,
+        span.label,
+        span.id,
+    )
+    return rows[index][4] if found else None
 
 
 def ner_score(span: Span) -> float | None:

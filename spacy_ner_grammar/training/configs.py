@@ -52,7 +52,9 @@ def use_base(config: Config, lang: str, base: Path | None) -> None:
         config["initialize"]["before_init"] = None
     elif base and copied and copied.get("tokenizer"):
         settings = base_config(base)["nlp"]
-        if settings["lang"] == lang:
+        # A segmenter cuts names, and tcaa, having no parser before it, can as well read characters.
+        cuts_names = settings["tokenizer"].get("segmenter") == "pkuseg" and "tcaa" in config["components"]
+        if settings["lang"] == lang and not cuts_names:
             _use_tokenizer(config, settings["tokenizer"])
         else:
             copied["tokenizer"] = None

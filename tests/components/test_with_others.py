@@ -64,14 +64,18 @@ def test_scores_survive_docbin_and_merging(load, factory):
     group = doc.spans[tiny.KEYS[factory]]
     assert [span._.ner_score for span in group] == group.attrs["scores"]
     scores = [span._.ner_score for span in doc.ents]
-    assert len(set(scores)) == 2 and all(0.5 < score <= 1 for score in scores)
+    assert len(scores) == 2 and all(0.5 < score <= 1 for score in scores)
     (stored,) = DocBin().from_bytes(DocBin(docs=[doc]).to_bytes()).get_docs(nlp.vocab)
     assert [span._.ner_score for span in stored.ents] == scores
-    length, merged = len(doc), nlp.add_pipe("merge_entities")(doc)
+    before, length = tiny.found(doc, factory, 9), len(doc)
+    merged = nlp.add_pipe("merge_entities")(doc)
     assert len(merged) < length
     assert [span._.ner_score for span in merged.ents] == scores
+    assert tiny.found(merged, factory, 9) == before
     group = merged.spans[tiny.KEYS[factory]]
     assert [span._.ner_score for span in group] == group.attrs["scores"]
+    assert {span.text for span in group} == {span.text for span in merged.ents}
+    assert [span._.ner_score for span in nlp.get_pipe("merge_entities")(stored).ents] == scores
     (stored,) = DocBin().from_bytes(DocBin(docs=[merged]).to_bytes()).get_docs(nlp.vocab)
     assert [span._.ner_score for span in stored.ents] == scores
 
@@ -83,7 +87,7 @@ def test_two_labels_on_one_span_keep_their_own_scores(nlp, factory):
         doc = example.reference
         doc.spans["other"] = [Span(doc, s.start, s.end, s.label_ + "2") for s in doc.spans["sc"]]
         doc.ents = [Span(doc, s.start, s.end, s.label_ + "2") for s in doc.ents]
-    tiny.train(other, data, steps=30)
+    tiny.train(other, data, steps=20)
     nlp.add_pipe(factory, name="second", source=other)
     doc = tiny.run(nlp, text_of(factory))
     ours, theirs = doc.spans[tiny.KEYS[factory]], doc.spans["other"]

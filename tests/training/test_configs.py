@@ -7,7 +7,7 @@ import pytest
 import spacy
 import tiny
 
-from spacy_ner_grammar.training.configs import COMPONENTS, VARIANTS, shipped_config
+from spacy_ner_grammar.training.configs import COMPONENTS, VARIANTS, shipped_config, use_base
 
 ODD = ["", " \n ", "🙂", "x" * 20_000]
 QUICKER = "--training.max_steps", 30, "--training.optimizer.learn_rate.rate", 0.0002
@@ -65,3 +65,9 @@ def test_a_transformer_is_safe_in_an_application(trained, tiny_bert, model):
         assert [scores(doc) for doc in pool.map(nlp, texts)] == alone
     assert [scores(doc) for doc in pickle.loads(pickle.dumps(nlp)).pipe(texts)] == alone
     assert all(isinstance(value, list) for value in nlp(texts[0]).user_data.values())
+
+
+def test_tcaa_reads_chinese_by_character(pretrained):
+    config = shipped_config("tcaa")
+    use_base(config, "zh", pretrained("zh_core_web_md"))
+    assert "tokenizer" not in config["nlp"] and config["initialize"]["before_init"]["tokenizer"] is None
