@@ -17,6 +17,8 @@ from .units import Units, Window
 
 # Thinc switches a transformer to eval mode and back around each call, so only one thread may be inside.
 _PREDICTING = threading.Lock()
+# A token with more word pieces than a transformer reads would get no vector at all.
+_LONGEST_WORD = 100
 
 
 def _run(tok2vec: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callable]:
@@ -28,7 +30,7 @@ def _run(tok2vec: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callabl
 
 def _window_doc(units: Units, window: Window) -> Doc:
     starts, ends = units.starts[window.read], units.ends[window.read]
-    words = [units.text[start:end] for start, end in zip(starts, ends, strict=True)]
+    words = [units.text[start : min(end, start + _LONGEST_WORD)] for start, end in zip(starts, ends, strict=True)]
     return Doc(units.doc.vocab, words=words, spaces=[*(starts[1:] > ends[:-1]).tolist(), False])
 
 

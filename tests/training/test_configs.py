@@ -7,6 +7,8 @@ import pytest
 import spacy
 import tiny
 
+from spacy_ner_grammar.architectures.encoding import Encoding
+from spacy_ner_grammar.architectures.units import Units, Window
 from spacy_ner_grammar.training.configs import COMPONENTS, VARIANTS, shipped_config, use_base
 
 ODD = ["", " \n ", "🙂", "x" * 20_000]
@@ -53,6 +55,9 @@ def test_a_transformer_is_safe_in_an_application(trained, tiny_bert, model):
     # 200 words of 25 pieces each: ten times what the transformer reads at once.
     (vectors,) = pipe.model.tok2vec.predict([tiny.with_words(nlp, ["Holm" * 6 + "."] * 200)])
     assert vectors.any(axis=1).all()
+
+    units = Units(tiny.with_words(nlp, ["Holm." * 4000, "Ola"]), characters=False)
+    assert Encoding(pipe.model.tok2vec, [units], False)([Window(0, range(2), range(2))]).any(dim=1).all()
 
     def scores(doc):
         return pytest.approx(tiny.scores(doc, name), abs=1e-4)
