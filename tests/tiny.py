@@ -126,11 +126,11 @@ def found(doc, factory, digits=None):
     """The entities in the component's groups, as the corpora above give them; with `digits`, scored."""
     from spacy_ner_grammar.pipeline.entities import read_entities
 
-    return sorted(
-        (entity.label, *(doc.text[start:end] for start, end in entity.fragments))
-        + (() if digits is None else (round(score, digits),))
+    rows = sorted(
+        ((entity.label, *(doc.text[start:end] for start, end in entity.fragments)), score)
         for entity, score in read_entities(doc, KEYS[factory]).items()
     )
+    return [entity if digits is None else (*entity, round(score, digits)) for entity, score in rows]
 
 
 def scores(doc, factory):

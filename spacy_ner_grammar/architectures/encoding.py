@@ -30,7 +30,9 @@ def _run(tok2vec: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callabl
 
 def _window_doc(units: Units, window: Window) -> Doc:
     starts, ends = units.starts[window.read], units.ends[window.read]
-    words = [units.text[start : min(end, start + _LONGEST_WORD)] for start, end in zip(starts, ends, strict=True)]
+    words = [
+        units.text[start : min(end, start + _LONGEST_WORD)] for start, end in zip(starts, ends, strict=True)
+    ]
     return Doc(units.doc.vocab, words=words, spaces=[*(starts[1:] > ends[:-1]).tolist(), False])
 
 

@@ -8,6 +8,7 @@ import numpy as np
 _EDGE = 1e-6
 # The pull towards "no change", in examples' worth, which keeps a fit on a tiny dev set sane.
 _PRIOR = 4.0
+_LEAST_SLOPE = 0.05
 
 
 def _logit(probability: float) -> float:
@@ -33,9 +34,16 @@ class Calibration(NamedTuple):
     def fit(cls, probabilities: list[float], correct: list[bool]) -> "Calibration":
         """Penalised logistic regression, by steps on a quadratic bound, which cannot diverge."""
         x = np.array([[_logit(p), 1.0] for p in probabilities]).reshape(-1, 2)
-        weights = identity = np.array(cls())
-        step = np.linalg.inv(x.T @ x / 4 + _PRIOR * np.eye(2))
-        for _ in range(300):
-            errors = (1 + np.tanh(x @ weights / 2)) / 2 - np.array(correct)
-            weights = weights - step @ (x.T @ errors + _PRIOR * (weights - identity))
-        return cls(max(float(weights[0]), 0.05), float(weights[1]))
+        identity, bound = np.array(cls()), x.T @ x / 4 + _PRIOR * np.eye(2)
+
+        def descend(weights: np.ndarray, step: np.ndarray) -> np.ndarray:
+            for _ in range(300):
+                errors = (1 + np.tanh(x @ weights / 2)) / 2 - np.array(correct)
+                weights = weights - step @ (x.T @ errors + _PRIOR * (weights - identity))
+            return weights
+
+        weights = descend(identity, np.linalg.inv(bound))
+        if weights[0] < _LEAST_SLOPE:
+            # The map must keep the order of the scores, so only the shift is free.
+            weights = descend(np.array([_LEAST_SLOPE, 0.0]), np.diag([0, 1 / bound[1, 1]]))
+        return cls(*weights.tolist())

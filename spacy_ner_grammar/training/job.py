@@ -27,6 +27,7 @@ from .upstream import base_config, credits, find_base, grammar_components
 
 GRAMMARS = ("pretrained", "treebank", "gold", "none")
 _FINGERPRINT = "fingerprint"
+_TAKEN = "already holds a model: pass --resume or --overwrite, or name another"
 
 
 @dataclass
@@ -75,7 +76,8 @@ def _run_stage(
         return output / BEST
     if not (job.resume and same and (output / BEST).exists()):
         if (output / BEST).exists() and not job.overwrite:
-            raise InputError("was trained with other data or settings, so it cannot be resumed", output)
+            changed = "was trained with other data or settings, so it cannot be resumed"
+            raise InputError(changed if job.resume else _TAKEN, output)
         for name in CHECKPOINT, HISTORY:
             (output / name).unlink(missing_ok=True)
         for docs, path in zip(splits, paths, strict=True):
@@ -150,7 +152,7 @@ def _check_options(job: TrainingJob) -> None:
     if not (job.lang or job.from_model):
         raise InputError("--lang is needed, unless --from names a pipeline")
     if (job.output / BEST).exists() and not (job.resume or job.overwrite):
-        raise InputError("already holds a model: pass --resume or --overwrite, or name another", job.output)
+        raise InputError(_TAKEN, job.output)
 
 
 def train_pipeline(job: TrainingJob) -> Path:
