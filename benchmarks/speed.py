@@ -33,7 +33,7 @@ def alone(nlp: Language, texts: list[str]) -> float:
 
 
 def main(model: str, peer: str, data: Path, peer_only: bool = False) -> None:
-    """The entity recogniser must be each pipeline's last component. --peer-only disables the peer's others."""
+    """The entity recogniser must be each pipeline's last component. --peer-only runs no other."""
     torch.set_num_threads(1)
     pipelines = load_pipeline(model), load_pipeline(peer)
     if peer_only:

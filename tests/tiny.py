@@ -43,7 +43,14 @@ MODELS = {
     "bem_ner": _COMMON
     | {"vectors": False, "word_width": 0, "character_width": 8, "attention_width": 8, "word_dropout": 0.0},
     "tcaa": _COMMON
-    | {"words": _WORDS, "grid_width": 6, "triaffine_width": 4, "rank": 4, "biaffine_width": 12},
+    | {
+        "words": _WORDS,
+        "grid_width": 6,
+        "triaffine_width": 4,
+        "rank": 4,
+        "biaffine_width": 12,
+        "neighbour_weight": 0.0,
+    },
 }
 
 

@@ -72,6 +72,7 @@ class WordFeatures(Features):
     def collate(self, rows: Rows, vocab: Vocab) -> Rows:
         keys = rows.pop("keys")
         _, firsts, rows["word"] = np.unique(keys[:, 0], return_index=True, return_inverse=True)
+        rows["lower"] = keys[:, 1].astype(np.int64)
         keys = keys[firsts]
         rows["attributes"] = keys[:, 2:].view(np.int64)
         if self.settings.character_width:

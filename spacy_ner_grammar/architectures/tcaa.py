@@ -29,6 +29,7 @@ def build_tcaa(
     rank: int = 16,
     biaffine_width: int = 96,
     hidden_dropout: float = 0.3,
+    neighbour_weight: float = 0.05,
     averaging: float = 0.998,
     learn_rate_scale: float = 1.0,
 ) -> Model:
@@ -45,6 +46,7 @@ def build_tcaa(
         rank=rank,
         biaffine_width=biaffine_width,
         hidden_dropout=hidden_dropout,
+        neighbour_weight=neighbour_weight,
     )
     shim = NetworkShim(partial(TcaaNetwork, settings), averaging=averaging, learn_rate_scale=learn_rate_scale)
     return NetworkModel("tcaa", WordFeatures(words), shim, tok2vec)

@@ -6,10 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..errors import InputError
 from .batch import Batch, Network
 from .embeddings import Input, WordEmbedding, WordSettings
 from .encoders import Encoder
 from .grid import Grid
+from .neighbours import NeighbourLoss
 from .paths import IGNORED
 from .triaffine import Biaffine, TriaffineAttention
 
@@ -30,6 +32,7 @@ class TcaaSettings:
     rank: int
     biaffine_width: int
     hidden_dropout: float
+    neighbour_weight: float
 
 
 class Side(nn.Module):
@@ -87,15 +90,23 @@ class TcaaNetwork(Network):
             )
         self.types = Side(settings, 1 + sizes["n_labels"])
         self.links = Side(settings, 2)
+        if settings.neighbour_weight:
+            if settings.depth > 1 or sizes["encoded_width"]:
+                raise InputError("neighbour_weight must be 0 with a tok2vec or a depth above 1")
+            self.neighbours = NeighbourLoss(hidden_width)
 
-    def logits(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def encode(self, batch: Batch) -> Tensor:
+        """(n_units, hidden_width)."""
+        return self.dropout(self.encoder(self.input(self.words(batch.features), batch), batch.sequences))
+
+    def logits(self, batch: Batch, encoded: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Types, (n_units, max_width, 1 + n_labels), and links, (n_units, max_step, 2).
 
         types[i, w] is the entity from unit i - w to unit i; links[i, s] joins unit i to unit i + s + 1.
         Cells that fall outside the sequence are certain to hold nothing.
         """
         sequences = batch.sequences
-        x = self.dropout(self.encoder(self.input(self.words(batch.features), batch), sequences))
+        x = self.encode(batch) if encoded is None else encoded
         rows, others = F.gelu(self.endpoints(x)).chunk(2, dim=1)
         longest = sequences.mask.shape[1]
         below, above = min(self.max_width, longest) - 1, min(self.max_step, longest - 1)
@@ -126,10 +137,10 @@ class TcaaNetwork(Network):
 
     def loss(self, batch: Batch, targets: dict[str, Tensor]) -> Tensor:
         """Targets: `types` and `links`, as `encode_entities` makes them."""
-        sequences, losses = batch.sequences, []
+        sequences, x, losses = batch.sequences, self.encode(batch), []
         steps = torch.arange(self.context + self.max_step, device=sequences.lengths.device)
         for logits, classes, room in zip(
-            self.logits(batch),
+            self.logits(batch, x),
             (targets["types"], targets["links"]),
             (sequences.position + 1, sequences.remaining),
             strict=True,
@@ -140,4 +151,6 @@ class TcaaNetwork(Network):
                     logits.flatten(0, 1), classes.flatten(), ignore_index=IGNORED, reduction="sum"
                 )
             )
-        return losses[0] + losses[1]
+        if weight := self.settings.neighbour_weight:
+            losses.append(weight * self.neighbours(x, batch.features["lower"], sequences))
+        return torch.stack(losses).sum()

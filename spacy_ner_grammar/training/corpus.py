@@ -1,6 +1,7 @@
 """The corpus reader, which runs the frozen upstream components once and keeps their annotation."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -46,8 +47,11 @@ def _read(nlp: Language, path: Path, given: str, upstream: Sequence[str]) -> lis
         n_sentences, references = len(references), list(filter(has_grammar, references))
         if n_sentences > len(references):
             logger.warning(f"{path}: skipped {n_sentences - len(references)} sentences with no gold grammar")
-    turns = ("tokens", "tokens", "tokens", "text") if given == "mixed" else (given,)
-    docs: Iterable[Doc] = (_input_doc(nlp, ref, turns[i % len(turns)]) for i, ref in enumerate(references))
+    forms = ["tokens" if given == "mixed" else given] * len(references)
+    if given == "mixed":
+        references += references[::6]
+        forms += ["text"] * (len(references) - len(forms))
+    docs: Iterable[Doc] = map(partial(_input_doc, nlp), references, forms)
     for name in upstream:
         pipe = nlp.get_pipe(name)
         docs = pipe.pipe(docs, batch_size=128) if hasattr(pipe, "pipe") else map(pipe, docs)
@@ -64,7 +68,7 @@ def create_reader(
     path: Path | None, given: str = "text", upstream: Sequence[str] = ()
 ) -> Callable[[Language], Iterable[Example]]:
     """`given` is what the pipeline gets of a gold sentence: its `text`, its `tokens`, its tokens with their
-    `grammar`, or `mixed`: tokens, and for every fourth sentence text. `upstream` names frozen components.
+    `grammar`, or `mixed`: tokens, and every sixth once more as text. `upstream` names frozen components.
     """
     check_choice("given", given, ("text", "tokens", "grammar", "mixed"))
 

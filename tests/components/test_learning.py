@@ -57,6 +57,7 @@ SETTINGS = {
         {"mlp_predictor": False},
         {"triaffine_width": 0},
         {"rank": 0},
+        {"neighbour_weight": 0.05},
         {"depth": 2},
     ],
 }
@@ -115,6 +116,7 @@ def test_one_seed_gives_one_model_on_two_threads(factory):
         ("norg", {"encoder": "rnn"}, "'rnn', but must be one of 'lstm'"),
         ("norg", {"graph_width": 7}, "multiple of n_heads"),
         ("norg", {"words": {"vectors": True}}, "pretrained vectors, but there are none"),
+        ("tcaa", {"neighbour_weight": 0.1, "depth": 2}, "neighbour_weight must be 0"),
         ("bem_ner", {"window": 4}, "must be odd"),
         ("bem_ner", {"word_width": 4}, "word_width must be 0"),
     ],

@@ -82,6 +82,7 @@ TCAA = TcaaSettings(
     rank=0,
     biaffine_width=4,
     hidden_dropout=0.2,
+    neighbour_weight=0.0,
 )
 VARIANTS = {
     "norg": NORG,
