@@ -65,11 +65,13 @@ def save_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer, history:
         else None
         for key in _optimizer_keys(pipes)
     ]
+    averages = optimizer.averages or {}
     state = {
         "history": history,
         "pipes": [pipe.to_bytes(exclude=["vocab"]) for pipe in pipes],
         "learners": [shim.training_to_bytes() for shim in _shims(pipes)],
         "moments": moments,
+        "averages": [to_numpy(averages[key]) if key in averages else None for key in _optimizer_keys(pipes)],
         "torch_random": torch.get_rng_state().numpy(),
         "numpy_random": np.random.get_state(),
     }
@@ -85,7 +87,9 @@ def load_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer) -> list[
     for shim, data in zip(_shims(pipes), state["learners"], strict=True):
         shim.training_from_bytes(data)
     ops = pipes[0].model.ops
-    for key, moments in zip(_optimizer_keys(pipes), state["moments"], strict=True):
+    for key, moments, average in zip(_optimizer_keys(pipes), state["moments"], state["averages"], strict=True):
+        if average is not None and optimizer.averages is not None:
+            optimizer.averages[key] = ops.asarray(average.copy())
         if moments is not None:
             optimizer.mom1[key], optimizer.mom2[key] = (ops.asarray(x.copy()) for x in moments[:2])
             optimizer.nr_update[key] = moments[2]

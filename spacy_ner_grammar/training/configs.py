@@ -12,7 +12,8 @@ from ..errors import InputError
 from .upstream import base_config, enabled_components, grammar_components, has_vectors
 
 COMPONENTS = {"norg": "norg", "bem": "bem_ner", "tcaa": "tcaa"}
-VARIANTS = ("default", "paper", "transformer")
+PEERS = {"norg": "ner", "bem": "ner", "tcaa": "spancat"}
+VARIANTS = ("default", "paper", "transformer", "stock")
 NO_GRAMMAR = {"lemma_stamp": False, "pos_width": 0, "dep_input": False, "graph": None}
 _LEAST_STEPS, _LEAST_EVAL_STEPS = 300, 25
 
@@ -23,7 +24,7 @@ def shipped_config(model: str, variant: str = "default") -> Config:
         if not Path(variant).is_file():
             raise InputError(f"--config is {variant!r}, but must be a file or one of {', '.join(VARIANTS)}")
         return load_config(variant)
-    name = model if variant == "default" else f"{model}_{variant}"
+    name = {"default": model, "stock": f"stock_{PEERS.get(model)}"}.get(variant, f"{model}_{variant}")
     text = files("spacy_ner_grammar.configs").joinpath(f"{name}.cfg").read_text(encoding="utf-8")
     return Config().from_str(text, interpolate=False)
 
@@ -52,8 +53,9 @@ def use_base(config: Config, lang: str, base: Path | None) -> None:
         config["initialize"]["before_init"] = None
     elif base and copied and copied.get("tokenizer"):
         settings = base_config(base)["nlp"]
-        # A segmenter cuts names, and tcaa, having no parser before it, can as well read characters.
-        cuts_names = settings["tokenizer"].get("segmenter") == "pkuseg" and "tcaa" in config["components"]
+        # A segmenter cuts names, and a component with no parser before it can as well read characters.
+        alone = config["components"].keys() & {"tcaa", *PEERS.values()}
+        cuts_names = settings["tokenizer"].get("segmenter") == "pkuseg" and alone
         if settings["lang"] == lang and not cuts_names:
             _use_tokenizer(config, settings["tokenizer"])
         else:
@@ -65,8 +67,8 @@ def use_base(config: Config, lang: str, base: Path | None) -> None:
                 model.update(vectors=False, word_width=0)
             elif "words" in model:
                 model["words"]["vectors"] = False
-            elif "embed" in model:
-                model["embed"]["include_static_vectors"] = False
+            elif "embed" in (encoder := model.get("tok2vec", model)):
+                encoder["embed"]["include_static_vectors"] = False
 
 
 def _freeze(config: Config, source: Path, frozen: list[str], upstream: list[str]) -> None:

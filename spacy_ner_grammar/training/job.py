@@ -143,8 +143,9 @@ def _move_gold(config: Config, splits: list[list[Doc]], key: str) -> None:
 def _check_options(job: TrainingJob) -> None:
     check_choice("--model", job.model, tuple(configs.COMPONENTS))
     check_choice("--grammar", job.grammar or GRAMMARS[0], GRAMMARS)
-    if job.grammar and job.model != "norg":
-        raise InputError(f"--grammar is for norg; {job.model} reads none")
+    reader = configs.PEERS[job.model] if job.config == "stock" else job.model
+    if job.grammar and reader != "norg":
+        raise InputError(f"--grammar is for norg; {reader} reads none")
     if job.from_model and (job.base or job.grammar or job.config != "default"):
         raise InputError(
             "--from takes everything from that pipeline: leave out --base, --grammar and --config"
@@ -177,11 +178,11 @@ def train_pipeline(job: TrainingJob) -> Path:
         config = configs.fine_tuning_config(job.model, trained, sorted(count_labels(splits[0], flat=flat)))
     else:
         config = configs.shipped_config(job.model, job.config)
-        if configs.COMPONENTS[job.model] not in config["components"]:
+        if not config["components"].keys() & {configs.COMPONENTS[job.model], configs.PEERS[job.model]}:
             raise InputError(f"has no [components.{configs.COMPONENTS[job.model]}] block", job.config)
         configs.override(config, job.overrides)  # A bad override should fail before a parser is trained.
         configs.use_base(config, str(nlp.lang), base)
-        if job.model == "norg":
+        if "norg" in config["components"]:
             _choose_grammar(job, config, splits, nlp, base)
     config = configs.override(config, job.overrides)
     blocks = (base_config(trained) if trained else config)["components"]

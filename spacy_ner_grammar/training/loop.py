@@ -75,6 +75,7 @@ def _steps(
 
 def run_training(given: Config, output: Path, *, gpu_id: int, meta: dict[str, Any]) -> dict:
     """Train into `output`, from its checkpoint if it has one. Returns the best row of the history."""
+    started = time.process_time()
     nlp = init_nlp(given, use_gpu=gpu_id)
     nlp.meta.update(meta)
     _write_config(nlp, given, output / "config.cfg")
@@ -91,14 +92,14 @@ def run_training(given: Config, output: Path, *, gpu_id: int, meta: dict[str, An
     pipes = [nlp.get_pipe(name) for name in names]
     history = load_checkpoint(output / CHECKPOINT, pipes, optimizer) if (output / CHECKPOINT).exists() else []
     done = history[-1]["step"] + 1 if history else 0
-    started = time.monotonic() - (history[-1]["seconds"] if history else 0)
+    started -= history[-1]["seconds"] if history else 0
 
     def review(row: dict) -> None:
         with nlp.use_params(optimizer.averages):
             # The reader has already run the upstream components.
             with nlp.select_pipes(disable=list(config["corpora"].get("dev", {}).get("upstream", ()))):
                 score, scores = evaluate()
-            history.append(row | {"score": score, "seconds": round(time.monotonic() - started)})
+            history.append(row | {"score": score, "seconds": round(time.process_time() - started, 1)})
             finished = before_to_disk(nlp)
             if score == _best(history)["score"]:
                 update_meta(settings, nlp, {"other_scores": scores, "losses": {}})
@@ -106,7 +107,7 @@ def run_training(given: Config, output: Path, *, gpu_id: int, meta: dict[str, An
         save_checkpoint(output / CHECKPOINT, pipes, optimizer, history)
         tqdm.write(
             f"step {row['step']:>6}  epoch {row['epoch']:>3}  loss {row['loss']:>10.1f}  "
-            f"dev {100 * score:.2f}  best {100 * _best(history)['score']:.2f}  {history[-1]['seconds']} s"
+            f"dev {100 * score:.2f}  best {100 * _best(history)['score']:.2f}  {history[-1]['seconds']:.0f} CPU s"
         )
 
     pending, loss = None, 0.0
