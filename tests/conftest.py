@@ -9,10 +9,12 @@ from hypothesis import settings
 
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.pipeline.loading import find_pipeline
+from spacy_ner_grammar.process import find_codecs_once
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
+find_codecs_once()
 
 
 @pytest.fixture(scope="session")

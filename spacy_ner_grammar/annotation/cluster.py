@@ -18,6 +18,7 @@ from ray.data import ActorPoolStrategy, DataContext, Datasource, ReadTask
 from ray.data.block import BlockMetadata
 
 from ..errors import InputError
+from ..process import find_codecs_once
 from .collection import Collection
 from .fingerprint import model_files
 from .ray_session import ray_session
@@ -97,6 +98,7 @@ class _Shards(Datasource):
 class _Actor:
     def __init__(self, plan: Plan, shipped: list[ray.ObjectRef]) -> None:
         self._worker: Worker | InputError
+        find_codecs_once()
         with tempfile.TemporaryDirectory(prefix="ner-grammar-") as folder:
             for name, content in ray.get(shipped[0]).items():
                 path = Path(folder, name)

@@ -12,6 +12,7 @@ from concurrent.futures.process import BrokenProcessPool
 import torch
 
 from ..errors import InputError
+from ..process import find_codecs_once
 from .shards import Result, Shard
 from .worker import Plan, Worker
 
@@ -47,6 +48,7 @@ def run_locally(plan: Plan, shards: Iterable[Shard], n_process: int) -> Iterator
 def _start(loaded: Worker | None) -> None:
     global _worker
     _worker = loaded
+    find_codecs_once()
     torch.set_num_threads(1)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

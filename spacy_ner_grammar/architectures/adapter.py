@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from spacy.vocab import Vocab
 from thinc.api import Model
 
 from ..layers.batch import Batch, Network, Sequences
 from .encoding import Encoding
 from .features import Features
 from .shim import NetworkShim
-from .units import Rows, Units, Window, batch_windows, gather_rows, split_windows
+from .units import Rows, Units, Window, batch_windows, first_rows, gather_rows, kept_rows, split_windows
 
 _IMPORTING_PROCESS = os.getpid()
 _ENCODER_BATCH_UNITS = 1024
@@ -22,7 +23,7 @@ _ENCODER_BATCH_UNITS = 1024
 
 @dataclass
 class Job:
-    """The model's input. It returns each Doc's output rows, or in training the loss on `targets`."""
+    """The model's input. It returns the Docs' output rows end to end, or the loss on `targets`."""
 
     docs: list[Units]
     targets: list[Rows] | None = None
@@ -73,13 +74,29 @@ def _tensors(rows: Rows, network: Network) -> dict[str, torch.Tensor]:
     return {name: torch.from_numpy(array).to(device) for name, array in rows.items()}
 
 
+def _projected_words(model: NetworkModel, keys: np.ndarray, vocab: Vocab) -> np.ndarray:
+    network = model.shim.network
+
+    def compute(units: np.ndarray) -> np.ndarray:
+        features = _tensors(model.features.words(keys[units], vocab), network)
+        return network.project_words(features).cpu().numpy()
+
+    return model.shim.word_cache.rows(keys[:, 0], compute)
+
+
 def _batches(
     model: NetworkModel, network: Network, docs: list[Units], encoding: Encoding | None
 ) -> Iterator[tuple[list[Window], Batch]]:
-    rows = [model.features.read(units) if len(units) else {} for units in docs]
+    vocab = docs[0].doc.vocab
+    rows, firsts = model.features.read(docs), first_rows(docs)
     max_units = min(network.batch_units, _ENCODER_BATCH_UNITS) if encoding else network.batch_units
     for windows in batch_windows(split_windows(docs, network.context), max_units):
-        arrays = model.features.collate(gather_rows(rows, windows), docs[0].doc.vocab)
+        arrays = gather_rows(rows, firsts, windows)
+        if (keys := arrays.pop("keys", None)) is not None:
+            if network.training:
+                arrays |= model.features.words(keys, vocab)
+            else:
+                arrays["projected"] = _projected_words(model, keys, vocab)
         features = _tensors(arrays | {"lengths": np.array([len(w.read) for w in windows])}, network)
         encoded = encoding(windows) if encoding else None
         yield (
@@ -88,34 +105,32 @@ def _batches(
         )
 
 
-def _predict(model: NetworkModel, docs: list[Units], encoding: Encoding | None) -> list[Rows]:
-    network = model.shim.network
-    results: list[Rows] = [{} for _ in docs]
+@torch.inference_mode()
+def _predict(model: NetworkModel, docs: list[Units], encoding: Encoding | None) -> Rows:
+    network, firsts = model.shim.network, first_rows(docs)
+    results: Rows = {}
     for windows, batch in _batches(model, network, docs, encoding):
-        with torch.inference_mode():
-            outputs = network(batch)
-        for name, tensor in outputs.items():
-            array, row = tensor.cpu().numpy(), 0
-            for doc, read, keep in windows:
-                if name not in results[doc]:
-                    results[doc][name] = np.empty((len(docs[doc]), *array.shape[1:]), array.dtype)
-                first = row + keep.start - read.start
-                results[doc][name][keep.start : keep.stop] = array[first : first + len(keep)]
-                row += len(read)
+        kept, places = kept_rows(firsts, windows)
+        for name, tensor in network(batch).items():
+            array = tensor.cpu().numpy()
+            if name not in results:
+                results[name] = np.empty((firsts[-1], *array.shape[1:]), array.dtype)
+            results[name][places] = array[kept]
     return results
 
 
 def _forward(model: NetworkModel, job: Job, is_train: bool) -> tuple[Any, Callable]:
+    if not any(map(len, job.docs)):
+        return (0.0 if is_train else {}), lambda _: job
     with _safe_after_fork():
-        encoding = None
-        if model.tok2vec is not None and any(len(units) for units in job.docs):
-            encoding = Encoding(model.tok2vec, job.docs, is_train)
+        encoding = None if model.tok2vec is None else Encoding(model.tok2vec, job.docs, is_train)
         if not is_train:
             return _predict(model, job.docs, encoding), lambda _: job
     assert job.targets is not None
-    learner = model.shim.learner
+    learner, firsts = model.shim.learner, first_rows(job.docs)
+    targets = {name: np.concatenate([rows[name] for rows in job.targets]) for name in job.targets[0]}
     losses = [
-        learner.loss(batch, _tensors(gather_rows(job.targets, windows), learner))
+        learner.loss(batch, _tensors(gather_rows(targets, firsts, windows), learner))
         for windows, batch in _batches(model, learner, job.docs, encoding)
     ]
 

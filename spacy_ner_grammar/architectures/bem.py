@@ -51,10 +51,14 @@ class SpellingFeatures(Features):
         n_vectors, width = vectors.shape
         return {"n_words": len(_entries(vectors)), "n_vectors": n_vectors, "vector_width": width}
 
-    def read(self, units: Units) -> Rows:
-        places = units.starts[:, None] + np.arange(1 if self.characters else MAX_WORD_LENGTH)
-        characters = code_points(units.text).take(places, mode="clip") * (places < units.ends[:, None])
-        return {"spelling": _fold(characters)}
+    def _spell(self, units: Units) -> np.ndarray:
+        if self.characters:
+            return code_points(units.text)[units.starts, None]
+        places = units.starts[:, None] + np.arange(MAX_WORD_LENGTH)
+        return code_points(units.text).take(places, mode="clip") * (places < units.ends[:, None])
+
+    def read(self, docs: list[Units]) -> Rows:
+        return {"spelling": _fold(np.concatenate([self._spell(units) for units in docs if len(units)]))}
 
 
 @registry.architectures("spacy_ner_grammar.BEM.v1")

@@ -12,7 +12,7 @@ from thinc.api import to_numpy
 
 from ..errors import InputError
 from ..layers.embeddings import WordSettings
-from .units import Rows, Units
+from .units import Rows, Units, read_columns
 
 ATTRIBUTES = {"ORTH": ORTH, "LOWER": LOWER, "PREFIX": PREFIX, "SUFFIX": SUFFIX, "SHAPE": SHAPE}
 _SPELLING_ENDS = 7
@@ -27,12 +27,13 @@ class Features:
         """The sizes that a new network takes from the pretrained vectors."""
         raise NotImplementedError
 
-    def read(self, units: Units) -> Rows:
+    def read(self, docs: list[Units]) -> Rows:
+        """The Docs' rows, end to end. `keys`, if there are any, go through `words` a batch at a time."""
         raise NotImplementedError
 
-    def collate(self, rows: Rows, vocab: Vocab) -> Rows:
-        """Finish a batch's rows, adding whatever is too large to hold for whole Docs."""
-        return rows
+    def words(self, keys: np.ndarray, vocab: Vocab) -> Rows:
+        """The features that depend on the word alone, which are too large to hold for whole Docs."""
+        raise NotImplementedError
 
     def vectors_fingerprint(self, vocab: Vocab) -> str | None:
         """Identifies the pipeline's vectors, if the features depend on them."""
@@ -57,23 +58,28 @@ def require_vectors(vectors: Vectors) -> None:
 class WordFeatures(Features):
     def __init__(self, settings: WordSettings) -> None:
         self.settings = settings
-        self._columns = [ORTH, LOWER, *(ATTRIBUTES[name] for name in settings.attributes)]
-        if settings.lowercase:
-            self._columns = [LOWER if column == ORTH else column for column in self._columns]
+        # The exact form comes first, and the other columns depend on it alone.
+        names = ["ORTH", "LOWER", *settings.attributes]
+        self._columns = [
+            ORTH,
+            *(LOWER if settings.lowercase and n == "ORTH" else ATTRIBUTES[n] for n in names),
+        ]
 
     def sizes(self, vectors: Vectors) -> dict[str, int]:
         if self.settings.vectors:
             require_vectors(vectors)
         return {"vector_width": vectors.shape[1] + self.settings.parts if self.settings.vectors else 0}
 
-    def read(self, units: Units) -> Rows:
-        return {"keys": units.doc.to_array(self._columns)[units.tokens]}
+    def read(self, docs: list[Units]) -> Rows:
+        settings = self.settings
+        used = settings.vectors or settings.attributes or settings.character_width
+        columns = read_columns(docs, self._columns)
+        return {"lower": columns[:, 2].astype(np.int64)} | ({"keys": columns} if used else {})
 
-    def collate(self, rows: Rows, vocab: Vocab) -> Rows:
-        keys = rows.pop("keys")
+    def words(self, keys: np.ndarray, vocab: Vocab) -> Rows:
+        rows: Rows = {}
         _, firsts, rows["word"] = np.unique(keys[:, 0], return_index=True, return_inverse=True)
-        rows["lower"] = keys[:, 1].astype(np.int64)
-        keys = keys[firsts]
+        keys = keys[firsts, 1:]
         rows["attributes"] = keys[:, 2:].view(np.int64)
         if self.settings.character_width:
             rows["spelling"] = spell(vocab.strings[key] for key in keys[:, 0].tolist())

@@ -15,7 +15,7 @@ from ..layers.norg import NorgNetwork, NorgSettings
 from .adapter import NetworkModel
 from .features import WordFeatures
 from .shim import NetworkShim
-from .units import Rows, Units
+from .units import Rows, Units, first_rows, read_columns
 
 _POS_IDS = np.array(sorted(map(int, PARTS_OF_SPEECH.values())), dtype=np.uint64)
 _PROVIDERS = {
@@ -31,24 +31,33 @@ class GrammarFeatures(WordFeatures):
         used = settings.lemma_stamp, settings.pos_width, settings.dep_input or settings.graph
         self.required = [name for name, on in zip(_PROVIDERS, used, strict=True) if on]
 
-    def read(self, units: Units) -> Rows:
-        tokens = units.tokens
-        form, lemma, pos, dep, head = units.doc.to_array([ORTH, LEMMA, POS, DEP, HEAD])[tokens].T
-        columns = {"LEMMA": lemma, "POS": pos, "DEP": dep}
-        if missing := [_PROVIDERS[name] for name in self.required if not columns[name].any()]:
+    def _check(self, docs: list[Units], columns: dict[str, np.ndarray]) -> None:
+        firsts = first_rows(docs)[:-1]
+        absent = {name: ~np.logical_or.reduceat(columns[name], firsts) for name in self.required}
+        for index in np.any(list(absent.values()), axis=0).nonzero()[0] if absent else ():
+            missing = [_PROVIDERS[name] for name in absent if absent[name][index]]
             raise InputError(
-                f"norg reads grammar, but the Doc {units.doc[:8].text[:60]!r} has no "
+                f"norg reads grammar, but the Doc {docs[index].doc[:8].text[:60]!r} has no "
                 f"{' and no '.join(missing)}. Those components and their tok2vec must be enabled and come "
                 "before norg. In training, list them in the corpus's `upstream` or in annotating_components."
             )
-        # A token whose head is whitespace becomes a root.
-        rows, heads = np.arange(len(tokens)), tokens + head.astype(np.int64)
-        found = np.minimum(np.searchsorted(tokens, heads), len(tokens) - 1)
-        return super().read(units) | {
+
+    def read(self, docs: list[Units]) -> Rows:
+        docs = list(filter(len, docs))
+        form, lemma, pos, dep, head = read_columns(docs, [ORTH, LEMMA, POS, DEP, HEAD]).T
+        self._check(docs, {"LEMMA": lemma, "POS": pos, "DEP": dep})
+        head = head.astype(np.int64)
+        for units, first in zip(docs, first_rows(docs), strict=False):
+            if len(tokens := units.tokens) < len(units.doc):
+                # Offsets now count units, and a token whose head is whitespace becomes a root.
+                offsets = head[first : first + len(tokens)]
+                found = np.minimum(tokens.searchsorted(tokens + offsets), len(tokens) - 1)
+                offsets[:] = np.where(tokens[found] == tokens + offsets, found - np.arange(len(tokens)), 0)
+        return super().read(docs) | {
             "lemma_stamp": lemma == form,
-            "pos": np.searchsorted(_POS_IDS, pos),
+            "pos": _POS_IDS.searchsorted(pos),
             "dep": dep.astype(np.int64),
-            "head": np.where(tokens[found] == heads, found - rows, 0),
+            "head": head,
         }
 
 

@@ -10,6 +10,7 @@ from thinc.api import Optimizer, Shim, get_torch_default_device
 
 from ..errors import InputError
 from ..layers.batch import Network
+from .word_cache import WordCache
 
 _SIZES = "__sizes__"
 
@@ -31,6 +32,7 @@ class NetworkShim(Shim):
         self._make = make
         self._averaging = averaging
         self._learn_rate_scale = learn_rate_scale
+        self.word_cache = WordCache()
         self._learner: Network | None = None
         self._n_steps = 0
 
@@ -46,7 +48,7 @@ class NetworkShim(Shim):
 
     def build(self, sizes: dict[str, int]) -> None:
         self._model = self._make(sizes).to(get_torch_default_device()).eval()
-        self.cfg = dict(sizes)
+        self.cfg, self.word_cache = dict(sizes), WordCache()
         self._learner = self._optimizer = None
         self._n_steps = 0
 
@@ -92,6 +94,7 @@ class NetworkShim(Shim):
         kept = min(self._averaging, self._n_steps / (self._n_steps + 9))
         for average, current in zip(self.network.parameters(), parameters, strict=True):
             average.lerp_(current, 1 - kept)
+        self.word_cache = WordCache()
 
     def to_device(self, device_type: str, device_id: int) -> None:
         if self.is_built:

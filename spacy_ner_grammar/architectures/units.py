@@ -3,13 +3,15 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from spacy.attrs import IDX, IS_SPACE, LENGTH, SENT_START
+from spacy.attrs import ENT_IOB, IDX, IS_SPACE, LENGTH, SENT_START
 from spacy.tokens import Doc
 
+BEGIN = 3
+"""The ENT_IOB of an entity's first token, and of a blocked one."""
 WINDOW_CONTEXTS = 8
 """A window's length, as a multiple of the context that the network needs on each side."""
 
@@ -25,17 +27,32 @@ class Units:
     """
 
     def __init__(self, doc: Doc, *, characters: bool) -> None:
-        self.doc = doc
-        offsets, lengths, blank, first = doc.to_array([IDX, LENGTH, IS_SPACE, SENT_START]).view(np.int64).T
+        self.doc, self._characters = doc, characters
+        self._columns = doc.to_array([IDX, LENGTH, IS_SPACE, SENT_START, ENT_IOB]).view(np.int64).T
         if characters:
-            self.starts = np.flatnonzero(~np.strings.isspace(code_points(self.text).view("U1")))
-            self.ends = self.starts + 1
-            self.tokens = np.searchsorted(offsets, self.starts, side="right") - 1
+            self.tokens = self._columns[0].searchsorted(self.starts, side="right") - 1
         else:
-            self.tokens = np.flatnonzero(blank == 0)
-            self.starts = offsets[self.tokens]
-            self.ends = self.starts + lengths[self.tokens]
-        self._breaks = {0, len(self), *np.searchsorted(self.tokens, np.flatnonzero(first == 1)).tolist()}
+            self.tokens = (self._columns[2] == 0).nonzero()[0]
+        self._breaks = {
+            0,
+            len(self),
+            *self.tokens.searchsorted((self._columns[3] == 1).nonzero()[0]).tolist(),
+        }
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        if self._characters:
+            return (~np.strings.isspace(code_points(self.text).view("U1"))).nonzero()[0]
+        return self._columns[0][self.tokens]
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        return self.starts + (1 if self._characters else self._columns[1][self.tokens])
+
+    @property
+    def had_entities(self) -> bool:
+        """Whether the Doc came with an entity or a blocked token."""
+        return BEGIN in self._columns[4].tolist()
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -82,8 +99,10 @@ def split_windows(docs: list[Units], context: int) -> Iterator[Window]:
     """A window for each sentence; for a long one, overlapping windows whose kept parts tile it."""
     for index, units in enumerate(docs):
         for start, end in units.sentences():
-            whole = end - start <= WINDOW_CONTEXTS * context
-            n_parts = 1 if whole else -((start - end) // ((WINDOW_CONTEXTS - 2) * context))
+            if end - start <= WINDOW_CONTEXTS * context:
+                yield Window(index, range(start, end), range(start, end))
+                continue
+            n_parts = -((start - end) // ((WINDOW_CONTEXTS - 2) * context))
             for first, stop in pairwise(start + (end - start) * i // n_parts for i in range(n_parts + 1)):
                 read = range(max(start, first - context), min(end, stop + context))
                 yield Window(index, read, range(first, stop))
@@ -105,9 +124,33 @@ Rows = dict[str, np.ndarray]
 """Named arrays with one row a unit."""
 
 
-def gather_rows(docs: list[Rows], windows: list[Window]) -> Rows:
-    """The windows' rows, end to end."""
-    return {
-        name: np.concatenate([docs[w.doc][name][w.read.start : w.read.stop] for w in windows])
-        for name in docs[windows[0].doc]
-    }
+def first_rows(docs: list[Units]) -> list[int]:
+    """Where each Doc begins when their units lie end to end, and last, where they all end."""
+    return list(accumulate(map(len, docs), initial=0))
+
+
+def read_columns(docs: list[Units], attributes: list) -> np.ndarray:
+    """The token attributes of all the Docs' units, (n_units, n_attributes)."""
+    arrays = ((units.doc.to_array(attributes), units.tokens) for units in docs)
+    return np.concatenate([array if len(array) == len(tokens) else array[tokens] for array, tokens in arrays])
+
+
+def _runs(starts: list[int], lengths: list[int]) -> np.ndarray | slice:
+    """An index of `lengths[i]` rows from `starts[i]`, for each i in turn."""
+    if len(starts) == 1:
+        return slice(starts[0], starts[0] + lengths[0])
+    ends = np.cumsum(lengths)
+    return np.arange(ends[-1]) + np.repeat(starts - ends + lengths, lengths)
+
+
+def gather_rows(rows: Rows, firsts: list[int], windows: list[Window]) -> Rows:
+    """From the rows of all the Docs, those that the windows read."""
+    index = _runs([firsts[w.doc] + w.read.start for w in windows], [len(w.read) for w in windows])
+    return {name: array[index] for name, array in rows.items()}
+
+
+def kept_rows(firsts: list[int], windows: list[Window]) -> tuple[np.ndarray | slice, np.ndarray | slice]:
+    """Which of a batch's output rows are kept, and their places among the rows of all the Docs."""
+    lengths, read = [len(w.keep) for w in windows], accumulate((len(w.read) for w in windows), initial=0)
+    within = [row + w.keep.start - w.read.start for w, row in zip(windows, read, strict=False)]
+    return _runs(within, lengths), _runs([firsts[w.doc] + w.keep.start for w in windows], lengths)

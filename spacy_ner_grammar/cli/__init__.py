@@ -5,6 +5,7 @@ import sys
 import typer
 
 from ..errors import InputError
+from ..process import find_codecs_once
 from .annotate import annotate
 from .convert import convert
 from .evaluate import evaluate
@@ -23,6 +24,7 @@ app.command()(annotate)
 
 
 def main(app: typer.Typer = app) -> None:
+    find_codecs_once()
     try:
         app()
     except (InputError, OSError) as error:

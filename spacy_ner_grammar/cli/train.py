@@ -14,7 +14,7 @@ def train(
     dev: Annotated[str | None, Argument(help="Dev file. Without one, some documents are held out.")] = None,
     model: Annotated[str, Option(help="norg, bem or tcaa.")] = "norg",
     lang: Annotated[str | None, Option(help="spaCy's code for the language.")] = None,
-    config: Annotated[str, Option(help="default, paper, transformer, or a config file.")] = "default",
+    config: Annotated[str, Option(help="default, paper, frozen, transformer, stock or a file.")] = "default",
     base: Annotated[str | None, Option(help="Pipeline for vectors and grammar, or none.")] = None,
     grammar: Annotated[str | None, Option(help="For norg: pretrained, treebank, gold or none.")] = None,
     from_model: Annotated[str | None, Option("--from", help="A trained pipeline to fine-tune.")] = None,

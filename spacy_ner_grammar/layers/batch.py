@@ -1,6 +1,7 @@
 """What a network receives, and what every network offers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +19,23 @@ class Sequences:
         sequence, self.position = self.mask.nonzero(as_tuple=True)
         self.remaining = lengths[sequence] - 1 - self.position
         self.rows = torch.arange(len(sequence), device=lengths.device)
-        self._slots = sequence * self.mask.shape[1] + self.position
+        self._sequence = sequence
+
+    @cached_property
+    def _slots(self) -> Tensor:
+        return self._sequence * self.mask.shape[1] + self.position
+
+    @cached_property
+    def sweeps(self) -> list[tuple[Tensor, Tensor]]:
+        """For reading forwards, then backwards: the row to read at each step, (max_length, n_sequences), and
+        each unit's place in that table. A sequence that has ended repeats its last row.
+        """
+        last = self.lengths.cumsum(0) - 1
+        steps = torch.arange(self.mask.shape[1], device=last.device)[:, None].minimum(self.lengths - 1)
+        return [
+            (last - self.lengths + 1 + steps, self._sequence.add(self.position, alpha=len(last))),
+            (last - steps, self._sequence.add(self.remaining, alpha=len(last))),
+        ]
 
     def pad(self, x: Tensor) -> Tensor:
         """(n_units, ...) to (n_sequences, max_length, ...), with zeros after each sequence."""
@@ -28,10 +45,6 @@ class Sequences:
     def unpad(self, x: Tensor) -> Tensor:
         """(n_sequences, max_length, ...) to (n_units, ...)."""
         return x.flatten(0, 1).index_select(0, self._slots)
-
-    def reverse(self, x: Tensor) -> Tensor:
-        """Turn each sequence of x: (n_units, ...) back to front."""
-        return x.index_select(0, self.rows + self.remaining - self.position)
 
     def neighbours(self, offsets: Tensor) -> tuple[Tensor, Tensor]:
         """The rows at `offsets` from each unit, and whether each lies in the unit's own sequence.
@@ -45,7 +58,7 @@ class Sequences:
 
 def take(x: Tensor, rows: Tensor) -> Tensor:
     """`x[rows]`, with a backward pass that is faster and repeatable on any number of threads."""
-    return x.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+    return x.index_select(0, rows.flatten()).view(rows.shape + x.shape[1:])
 
 
 @dataclass
@@ -67,6 +80,10 @@ class Network(nn.Module):
     """The units that a window needs on either side of those whose outputs are used."""
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def project_words(self, features: dict[str, Tensor]) -> Tensor:
+        """What the words alone add to the input. Passed as the feature `projected`, it replaces them."""
         raise NotImplementedError
 
     def loss(self, batch: Batch, targets: dict[str, Tensor]) -> Tensor:

@@ -8,7 +8,7 @@ import torchcrf
 from torch import Tensor
 
 from .lattice import Lattice
-from .tags import TagScheme
+from .tags import OUTSIDE, TagScheme
 
 
 def _numpy(x: Tensor) -> np.ndarray:
@@ -35,7 +35,8 @@ class ConstrainedCRF(torchcrf.CRF):
     """A CRF in which a sequence that the tag scheme forbids has probability zero.
 
     In every method, emissions are (n_units, n_tags) with the sequences laid end to end, lengths are
-    (n_sequences,), and allowed is (n_units, n_tags), as `TagScheme.allowed` makes it.
+    (n_sequences,), and allowed is (n_units, n_tags), as `TagScheme.allowed` makes it. An emission of minus
+    infinity forbids its tag too.
     """
 
     def __init__(self, scheme: TagScheme) -> None:
@@ -71,11 +72,13 @@ class ConstrainedCRF(torchcrf.CRF):
                     allowed[row] = True
         return allowed
 
-    def best_entities(
-        self, emissions: np.ndarray, lengths: np.ndarray, allowed: np.ndarray | None = None
-    ) -> list[tuple[int, int, int, float]]:
+    def best_entities(self, emissions: np.ndarray, lengths: np.ndarray) -> list[tuple[int, int, int, float]]:
         """The best sequences' entities: start, end, label, and the probability of exactly that entity."""
-        lattice = self.lattice(emissions, lengths, allowed)
+        chosen = self._may_hold_entities(emissions, lengths)
+        if not chosen.any():
+            return []
+        rows = np.repeat(chosen, lengths).nonzero()[0]
+        lattice = self.lattice(emissions[rows], lengths[chosen], None)
         tags = lattice.best_tags()
         starts, ends, labels = self.scheme.entities(tags)
         if not len(starts):
@@ -85,6 +88,22 @@ class ConstrainedCRF(torchcrf.CRF):
         extends = lattice.next_probability(tags, self.scheme.middle[self.scheme.label[tags]])
         edges = lattice.marginals()[starts, tags[starts]] * (1 - extends[ends - 1])
         return [
-            (int(start), int(end), int(label), float(edge * follows[start : end - 1].prod()))
+            (
+                int(rows[start]),
+                int(rows[end - 1]) + 1,
+                int(label),
+                float(edge * follows[start : end - 1].prod()),
+            )
             for start, end, label, edge in zip(starts, ends, labels, edges, strict=True)
         ]
+
+    def _may_hold_entities(self, emissions: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """False for a sequence in which no tag beats outside, even with its best transitions in and out."""
+        transitions, start, end = map(
+            _numpy, (self.transitions, self.start_transitions, self.end_transitions)
+        )
+        stay = transitions[OUTSIDE, OUTSIDE]
+        into = np.maximum(transitions.max(axis=0) - stay, start - start[OUTSIDE])
+        out = np.maximum(np.maximum(transitions[:, OUTSIDE] - stay, end - end[OUTSIDE]), 0)
+        beats = (emissions + into + out)[:, 1:] >= emissions[:, :1]
+        return np.logical_or.reduceat(beats.ravel(), (lengths.cumsum() - lengths) * beats.shape[1])

@@ -57,10 +57,25 @@ class Input(nn.Module):
         self.projection = nn.Linear(joined_width, width) if width else nn.Identity()
         self.width = width or joined_width
 
+    def project_first(self, parts: list[Tensor]) -> Tensor:
+        """What the first parts add to the output, or with no projection, the start of the output."""
+        x = torch.cat(parts, dim=1)
+        if isinstance(self.projection, nn.Linear):
+            return F.linear(x, self.projection.weight[:, : x.shape[1]], self.projection.bias)
+        return x
+
     def forward(self, parts: list[Tensor], batch: Batch) -> Tensor:
-        """parts: (n_units, any width) each, to (n_units, self.width)."""
-        x = torch.cat(parts if batch.encoded is None else [*parts, batch.encoded], dim=1)
-        return self.projection(F.dropout(x, batch.dropout, self.training))
+        """parts: (n_units, any width) each, to (n_units, self.width).
+
+        In prediction, the feature `projected` from `project_first` may stand for the first parts.
+        """
+        parts = parts if batch.encoded is None else [*parts, batch.encoded]
+        if (first := batch.features.get("projected")) is None:
+            return self.projection(F.dropout(torch.cat(parts, dim=1), batch.dropout, self.training))
+        if parts and isinstance(self.projection, nn.Linear):
+            rest = torch.cat(parts, dim=1)
+            return torch.addmm(first, rest, self.projection.weight[:, -rest.shape[1] :].T)
+        return torch.cat([first, *parts], dim=1)
 
 
 @dataclass(frozen=True)
@@ -96,6 +111,8 @@ class WordEmbedding(nn.Module):
 
     def forward(self, features: dict[str, Tensor]) -> list[Tensor]:
         """The parts of each unit's embedding, (n_units, any width) each."""
+        if "projected" in features:
+            return []
         settings, parts = self.settings, []
         if settings.vectors:
             parts.append(features["vectors"])

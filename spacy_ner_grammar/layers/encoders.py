@@ -16,14 +16,16 @@ class Bidirectional(nn.Module):
 
     def __init__(self, cell: type[nn.LSTM | nn.GRU], input_width: int, width: int) -> None:
         super().__init__()
-        self.ahead = cell(input_width, width // 2, batch_first=True)
-        self.back = cell(input_width, width - width // 2, batch_first=True)
+        self.ahead = cell(input_width, width // 2)
+        self.back = cell(input_width, width - width // 2)
 
     def forward(self, x: Tensor, sequences: Sequences) -> Tensor:
         """x: (n_units, input_width) to (n_units, width)."""
-        ahead = sequences.unpad(self.ahead(sequences.pad(x))[0])
-        back = sequences.unpad(self.back(sequences.pad(sequences.reverse(x)))[0])
-        return torch.cat([ahead, sequences.reverse(back)], dim=1)
+        halves = [
+            cell(take(x, rows))[0].flatten(0, 1).index_select(0, places)
+            for cell, (rows, places) in zip((self.ahead, self.back), sequences.sweeps, strict=True)
+        ]
+        return torch.cat(halves, dim=1)
 
 
 class Convolution(nn.Module):

@@ -1,5 +1,7 @@
 """Message passing over the dependency tree."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -59,6 +61,8 @@ class TreeLayer(nn.Module):
         """
         rows = torch.arange(len(x), device=x.device)
         attached = heads != rows
+        if self.kind == "attention" and not self.training:
+            return F.elu(torch.cat(self._attend(x, heads, labels, attached))).T
         edges = torch.stack([heads[attached], rows[attached]])
         extra = []
         if self.kind == "attention":
@@ -71,3 +75,35 @@ class TreeLayer(nn.Module):
             for direction, layer in self.layers.items()
         ]
         return F.elu(torch.cat(outputs, dim=1))
+
+    def _attend(self, x: Tensor, heads: Tensor, labels: Tensor, attached: Tensor) -> list[Tensor]:
+        """What the GATConvs compute, with no list of edges: a unit has one loop, and at most one head."""
+        outputs = []
+        layer: Any
+        for direction, layer in self.layers.items():
+            # Units lie along the last axis, because a head's few channels are too narrow for vector code.
+            values = (layer.lin.weight @ x.T).view(layer.heads, -1, len(x))
+            source, target = torch.bmm(torch.stack([layer.att_src[0], layer.att_dst[0]], 1), values).unbind(1)
+            by_label = (layer.att_edge.transpose(0, 1) @ layer.lin_edge.weight.view(*values.shape[:2], -1))[
+                :, 0
+            ]
+            label = by_label @ labels.T
+            loop = F.leaky_relu(source + target + (by_label @ self.loop_label[:, None]), layer.negative_slope)
+            if direction == "down":
+                # A root is its own head, so its two weights do not matter.
+                arc = F.leaky_relu(source.index_select(1, heads) + target + label, layer.negative_slope)
+                mixed = values.lerp(
+                    values.gather(2, heads.expand_as(values)), (arc - loop).sigmoid()[:, None]
+                )
+            else:
+                # A root's arc to itself takes the place of its loop.
+                arc = F.leaky_relu(source + target.index_select(1, heads) + label, layer.negative_slope)
+                loop, into = loop.where(attached, -torch.inf), heads.expand_as(arc)
+                peak = loop.scatter_reduce(1, into, arc, "amax")
+                arc, loop = (arc - peak.gather(1, into)).exp(), (loop - peak).exp()
+                mixed = (values * loop[:, None]).scatter_add_(
+                    2, heads.expand_as(values), values * arc[:, None]
+                )
+                mixed = mixed / loop.scatter_add(1, into, arc)[:, None]
+            outputs.append(mixed.flatten(0, 1) + layer.bias[:, None])
+        return outputs

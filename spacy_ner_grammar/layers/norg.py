@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .batch import Batch, Network
+from .batch import Batch, Network, take
 from .crf import ConstrainedCRF
 from .embeddings import HashEmbedding, Input, WordEmbedding, WordSettings, drop_rows
 from .encoders import Encoder
@@ -73,22 +73,26 @@ class NorgNetwork(Network):
         self.crf = ConstrainedCRF(TagScheme(settings.scheme, sizes["n_labels"]))
         self.output = nn.Linear(width, self.crf.num_tags)
 
+    def project_words(self, features: dict[str, Tensor]) -> Tensor:
+        return self.input.project_first(self.words(features))
+
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         settings, features = self.settings, batch.features
+        dep = self.dep(features["dep"]) if settings.dep_input or settings.graph else None
         grammar = []
         if settings.lemma_stamp:
             grammar.append(features["lemma_stamp"][:, None].float())
         if settings.pos_width:
-            grammar.append(F.elu(self.pos(F.one_hot(features["pos"], N_PARTS_OF_SPEECH).float())))
-        if settings.dep_input:
-            grammar.append(self.dep(features["dep"]))
+            grammar.append(take(F.elu(self.pos.weight.T + self.pos.bias), features["pos"]))
+        if dep is not None and settings.dep_input:
+            grammar.append(dep)
         if grammar:
             # An upstream model is surer on its own training text than on new text: learn to do without it.
             grammar = [drop_rows(torch.cat(grammar, dim=1), settings.grammar_dropout, self.training)]
         x = self.encoder(self.input(self.words(features) + grammar, batch), batch.sequences)
         if settings.graph:
             heads, _ = batch.sequences.neighbours(features["head"][:, None])
-            tree = self.graph(x, heads[:, 0], self.dep(features["dep"]))
+            tree = self.graph(x, heads[:, 0], dep)
             x = torch.cat([x, tree], dim=1) if settings.skip else tree
         return {"emissions": self.output(self.dropout(x))}
 

@@ -95,6 +95,9 @@ class TcaaNetwork(Network):
                 raise InputError("neighbour_weight must be 0 with a tok2vec or a depth above 1")
             self.neighbours = NeighbourLoss(hidden_width)
 
+    def project_words(self, features: dict[str, Tensor]) -> Tensor:
+        return self.input.project_first(self.words(features))
+
     def encode(self, batch: Batch) -> Tensor:
         """(n_units, hidden_width)."""
         return self.dropout(self.encoder(self.input(self.words(batch.features), batch), batch.sequences))

@@ -1,8 +1,8 @@
 """What the two CRF components share."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
-from itertools import accumulate
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example
 
 from ..architectures.adapter import Job
-from ..architectures.units import Rows, Units
+from ..architectures.units import Rows, Units, first_rows
 from ..layers.crf import ConstrainedCRF
 from .base import EntityPipe, Prediction
 from .entities import Entity, entity_of
@@ -59,34 +59,27 @@ class FlatPipe(EntityPipe):
         return self._crf.scheme.allowed(free, entities), {(start, end) for start, end, _ in entities}
 
     def _predict(self, docs: list[Units], threshold: float) -> list[Prediction]:
-        allowed, given = zip(*map(self._constraints, docs), strict=True) if docs else ((), ())
-        outputs = self.model.predict(Job(docs))
-        predictions = [Prediction({}, units, rows) for units, rows in zip(docs, outputs, strict=True)]
-
-        def decode(sentences: list[tuple[int, int, int]]) -> None:
-            lengths = [end - start for _, start, end in sentences]
-            firsts = list(accumulate(lengths, initial=0))
-            for first, stop, label, probability in self._crf.best_entities(
-                np.concatenate([outputs[i]["emissions"][start:end] for i, start, end in sentences]),
-                np.array(lengths),
-                np.concatenate([allowed[i][start:end] for i, start, end in sentences]),
-            ):
-                index = bisect_right(firsts, first) - 1
-                i, shift = sentences[index][0], sentences[index][1] - firsts[index]
-                if (first + shift, stop + shift) not in given[i]:
-                    offsets = docs[i].offsets(first + shift, stop + shift - 1)
-                    predictions[i].entities[Entity((offsets,), self._learned.labels[label])] = probability
-
+        constraints = {i: self._constraints(units) for i, units in enumerate(docs) if units.had_entities}
+        outputs, firsts = self.model.predict(Job(docs)), first_rows(docs)
+        predictions = [
+            Prediction({}, units, {name: array[first:stop] for name, array in outputs.items()})
+            for units, (first, stop) in zip(docs, pairwise(firsts), strict=True)
+        ]
+        for i, (allowed, _) in constraints.items() if outputs else ():
+            predictions[i].outputs["emissions"][~allowed] = -np.inf
         # The CRF takes a sentence whole, however many windows its emissions came from.
-        pending, n_units = [], 0
-        for i, units in enumerate(docs):
-            for start, end in units.sentences():
-                pending.append((i, start, end))
-                if (n_units := n_units + end - start) >= _DECODE_UNITS:
-                    decode(pending)
-                    pending, n_units = [], 0
-        if pending:
-            decode(pending)
+        breaks = [0, *(firsts[i] + end for i, units in enumerate(docs) for _, end in units.sentences())]
+        done = 0
+        while done < len(breaks) - 1:
+            edges = breaks[done : bisect_left(breaks, breaks[done] + _DECODE_UNITS) + 1]
+            done += len(edges) - 1
+            emissions = outputs["emissions"][edges[0] : edges[-1]]
+            for start, end, label, probability in self._crf.best_entities(emissions, np.diff(edges)):
+                i = bisect_right(firsts, edges[0] + start) - 1
+                start, end = edges[0] + start - firsts[i], edges[0] + end - firsts[i]
+                if i not in constraints or (start, end) not in constraints[i][1]:
+                    entity = Entity((docs[i].offsets(start, end - 1),), self._learned.labels[label])
+                    predictions[i].entities[entity] = probability
         return predictions
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:

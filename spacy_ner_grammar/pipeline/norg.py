@@ -25,7 +25,8 @@ DEFAULT_CONFIG = {
 
 
 def _dependency_labels(docs: Iterable[Doc]) -> set[str]:
-    return {doc.vocab.strings[key] for doc in docs for key in set(doc.to_array(DEP).tolist())}
+    vocabs = {key: doc.vocab for doc in docs for key in doc.to_array([DEP]).tolist()}
+    return {vocab.strings[key] for key, vocab in vocabs.items()}
 
 
 class Norg(FlatPipe):

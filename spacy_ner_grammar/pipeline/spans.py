@@ -3,16 +3,15 @@
 from bisect import bisect_left
 from collections.abc import Iterable
 
-import numpy as np
 from spacy.attrs import ENT_IOB, ENT_TYPE
 from spacy.tokens import Doc, Span, SpanGroup
 
+from ..architectures.units import BEGIN
 from .following import FollowingGroup
 
 # The key in a group's `attrs` for each span's characters, label, id and score. A group that has been stored
 # is spaCy's own kind again, so after a merge its spans may be unreadable.
 _RECORD = "ner_grammar"
-_BEGIN = 3
 
 
 def _order(span: Span) -> tuple[int, int, int, int]:
@@ -55,13 +54,14 @@ def ner_score(span: Span) -> float | None:
 def blocked_tokens(doc: Doc) -> list[int]:
     """The tokens that `doc.set_ents(..., blocked=...)` keeps out of entities."""
     tags, labels = doc.to_array([ENT_IOB, ENT_TYPE]).T
-    return np.flatnonzero((tags == _BEGIN) & (labels == 0)).tolist()
+    return ((tags == BEGIN) & (labels == 0)).nonzero()[0].tolist()
 
 
 def write_ents(doc: Doc, spans: Iterable[Span], *, overwrite: bool) -> None:
     """Add to `doc.ents` each span, in the order given, that is clear of earlier and blocked ones."""
-    blocked = [doc[i : i + 1] for i in blocked_tokens(doc)]
-    entities = [] if overwrite else list(doc.ents)
+    marked = BEGIN in doc.to_array([ENT_IOB]).tolist()
+    blocked = [doc[i : i + 1] for i in blocked_tokens(doc)] if marked else []
+    entities = list(doc.ents) if marked and not overwrite else []
     taken = {i for span in entities + blocked for i in range(span.start, span.end)}
     for span in spans:
         if taken.isdisjoint(tokens := range(span.start, span.end)):

@@ -1,5 +1,6 @@
 """The `tcaa` component."""
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
@@ -13,7 +14,7 @@ from thinc.api import Model
 
 from ..architectures import tcaa, words  # noqa: F401 (registers the default config's names)
 from ..architectures.adapter import Job
-from ..architectures.units import Rows, Units
+from ..architectures.units import Rows, Units, first_rows
 from ..errors import InputError
 from ..layers.paths import Path, decode_entities, encode_entities, longest_step
 from .base import EntityPipe, Prediction
@@ -49,9 +50,12 @@ def _path(units: Units, entity: Entity) -> Path | None:
     return tuple(sorted({unit for part in parts for unit in part or ()})) if all(parts) else None
 
 
-def _fragments(units: Units, path: Path) -> tuple[tuple[int, int], ...]:
+def _fragments(units: Units, path: Path, first: int) -> tuple[tuple[int, int], ...]:
+    """`first` is the number that the path gives to the Doc's first unit."""
+    if path[-1] - path[0] < len(path):
+        return (units.offsets(path[0] - first, path[-1] - first),)
     runs = ([unit for _, unit in run] for _, run in groupby(enumerate(path), lambda item: item[1] - item[0]))
-    return tuple(units.offsets(run[0], run[-1]) for run in runs)
+    return tuple(units.offsets(run[0] - first, run[-1] - first) for run in runs)
 
 
 class Tcaa(EntityPipe):
@@ -118,11 +122,14 @@ class Tcaa(EntityPipe):
 
     def _predict(self, docs: list[Units], threshold: float) -> list[Prediction]:
         floor = max(self._learned.calibration.inverse(threshold), _LEAST_PROBABILITY)
-        predictions = []
-        for units, rows in zip(docs, self.model.predict(Job(docs)), strict=True):
-            paths = decode_entities(rows["type"], rows["label"], rows["link"], floor=floor) if rows else ()
-            entities = {Entity(_fragments(units, path), self._learned.labels[i]): p for path, i, p in paths}
-            predictions.append(Prediction(entities, units, {}))
+        rows, firsts = self.model.predict(Job(docs)), first_rows(docs)
+        predictions = [Prediction({}, units, {}) for units in docs]
+        # Cells outside a sentence are empty, so all the Docs can be decoded as one.
+        paths = decode_entities(rows["type"], rows["label"], rows["link"], floor=floor) if rows else ()
+        for path, label, probability in paths:
+            i = bisect_right(firsts, path[0]) - 1
+            fragments = _fragments(docs[i], path, firsts[i])
+            predictions[i].entities[Entity(fragments, self._learned.labels[label])] = probability
         return predictions
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:

@@ -87,7 +87,9 @@ def load_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer) -> list[
     for shim, data in zip(_shims(pipes), state["learners"], strict=True):
         shim.training_from_bytes(data)
     ops = pipes[0].model.ops
-    for key, moments, average in zip(_optimizer_keys(pipes), state["moments"], state["averages"], strict=True):
+    for key, moments, average in zip(
+        _optimizer_keys(pipes), state["moments"], state["averages"], strict=True
+    ):
         if average is not None and optimizer.averages is not None:
             optimizer.averages[key] = ops.asarray(average.copy())
         if moments is not None:

@@ -107,7 +107,8 @@ def run_training(given: Config, output: Path, *, gpu_id: int, meta: dict[str, An
         save_checkpoint(output / CHECKPOINT, pipes, optimizer, history)
         tqdm.write(
             f"step {row['step']:>6}  epoch {row['epoch']:>3}  loss {row['loss']:>10.1f}  "
-            f"dev {100 * score:.2f}  best {100 * _best(history)['score']:.2f}  {history[-1]['seconds']:.0f} CPU s"
+            f"dev {100 * score:.2f}  best {100 * _best(history)['score']:.2f}  "
+            f"{history[-1]['seconds']:.0f} CPU s"
         )
 
     pending, loss = None, 0.0

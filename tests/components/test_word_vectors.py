@@ -25,6 +25,8 @@ def test_an_unknown_word_takes_the_vectors_of_its_longest_known_ends(word, parts
     for known, vector in TABLE.items():
         vocab.set_vector(known, np.array(vector, dtype="float32"))
     features = WordFeatures(word_settings(parts=parts))
-    (found,) = features.collate(features.read(Units(Doc(vocab, [word]), characters=False)), vocab)["vectors"]
+    (found,) = features.words(features.read([Units(Doc(vocab, [word]), characters=False)])["keys"], vocab)[
+        "vectors"
+    ]
     scale = np.sqrt(np.mean(np.square(direction))) or 1
     assert found.tolist() == pytest.approx([*(np.array(direction) / scale), *mark], abs=1e-5)

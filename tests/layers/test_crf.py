@@ -117,9 +117,22 @@ def test_the_best_entities_and_their_probabilities_equal_enumeration(name, annot
             scores[~agreeing(readings, gold, free, first, last)] = -torch.inf
             for entity in readings[scores.argmax()]:
                 expected[entity] = scores.softmax(0)[[entity in found for found in readings]].sum().item()
-        allowed = None if annotation == "nothing known" else crf.scheme.allowed(free, gold)
-        found = crf.best_entities(emissions.numpy(), np.array(LENGTHS), allowed)
+        allowed = crf.scheme.allowed(free, gold)
+        found = crf.best_entities(np.where(allowed, emissions.numpy(), -np.inf), np.array(LENGTHS))
         assert {entity[:3]: entity[3] for entity in found} == pytest.approx(expected)
+
+
+def test_skipping_sequences_with_no_entity_loses_none(name):
+    lengths, n_skipped = np.random.default_rng(0).integers(1, 5, size=400), 0
+    for lead in range(12):
+        crf = random_crf(name)
+        emissions = torch.randn(lengths.sum(), crf.num_tags).numpy() + lead * (np.arange(crf.num_tags) == 0)
+        plain = crf.scheme.entities(crf.lattice(emissions, lengths, None).best_tags())
+        assert [entity[:3] for entity in crf.best_entities(emissions, lengths)] == list(
+            zip(*plain, strict=True)
+        )
+        n_skipped += (~crf._may_hold_entities(emissions, lengths)).sum()
+    assert n_skipped > 400
 
 
 def test_emissions_that_favour_outside_give_no_entities(name):

@@ -72,6 +72,17 @@ def test_attention_reads_an_arcs_label_at_the_unit_that_the_arc_reaches(
     assert changed_rows(layer(x, HEADS, labels), layer(x, HEADS, other)) == {receiver}
 
 
+@pytest.mark.parametrize("scale", [1, 100])
+@pytest.mark.parametrize("n_units", [1, 2, 9, 200])
+def test_attention_in_prediction_equals_torch_geometrics(n_units, scale):
+    layer = build("attention").double()
+    for parameter in layer.parameters():
+        parameter.data.normal_()
+    x, labels = scale * torch.randn(n_units, 6).double(), torch.randn(n_units, 3).double()
+    heads = torch.where(torch.rand(n_units) < 0.2, torch.arange(n_units), torch.randint(n_units, (n_units,)))
+    assert_close(layer.eval()(x, heads, labels), layer.train()(x, heads, labels))
+
+
 @pytest.mark.parametrize("kind", ["gcn", "chebyshev"])
 def test_the_other_kinds_ignore_labels(kind, x, labels):
     layer = build(kind)

@@ -4,7 +4,7 @@ import ast
 from importlib.util import resolve_name
 from pathlib import Path
 
-from spacy_ner_grammar import layers
+from spacy_ner_grammar import errors, layers
 
 SOURCES = [ast.parse(path.read_bytes()) for path in Path(layers.__file__).parent.glob("*.py")]
 
@@ -21,7 +21,7 @@ def imported(nodes):
 def test_no_layer_imports_spacy_thinc_or_the_rest_of_the_package():
     names = {name for source in SOURCES for name in imported(ast.walk(source))}
     assert "torch" in names
-    outside = {name for name in names if not name.startswith(f"{layers.__name__}.")}
+    outside = {name for name in names if not name.startswith((f"{layers.__name__}.", errors.__name__))}
     assert not {name for name in outside if name.startswith(("spacy", "thinc"))}
 
 

@@ -1,0 +1,73 @@
+import pickle
+
+import numpy as np
+import pytest
+import tiny
+import torch
+
+from spacy_ner_grammar.architectures import word_cache
+from spacy_ner_grammar.architectures.adapter import Job
+from spacy_ner_grammar.layers.batch import Batch, Sequences
+
+CACHING = pytest.mark.parametrize("factory", ["norg", "tcaa"])
+
+
+def outputs(nlp, text):
+    pipe = nlp.pipeline[-1][1]
+    return pipe.model.predict(Job([pipe._units(tiny.make_input(nlp, text))]))
+
+
+def uncached_outputs(nlp, text):
+    pipe = nlp.pipeline[-1][1]
+    units = pipe._units(tiny.make_input(nlp, text))
+    rows = pipe.model.features.read([units])
+    rows |= pipe.model.features.words(rows.pop("keys"), nlp.vocab)
+    features = {name: torch.from_numpy(array) for name, array in rows.items()}
+    with torch.no_grad():
+        return pipe.model.shim.network(Batch(Sequences(torch.tensor([len(units)])), features))
+
+
+@CACHING
+@pytest.mark.parametrize("input_width", [0, 16])
+@pytest.mark.parametrize("lowercase", [False, True])
+def test_cached_words_give_the_plain_outputs_as_the_weights_change(factory, input_width, lowercase):
+    words = {"vectors": True, "lowercase": lowercase}
+    nlp = tiny.untrained(factory, {"input_width": input_width, "words": words}, vectors=True)
+    data = tiny.examples(nlp, factory)
+    for first in True, False:
+        tiny.train(nlp, data, 2, initialize=first)
+        for text in [*tiny.texts(factory), tiny.texts(factory)[0].upper()] * 2:
+            found = outputs(nlp, text)
+            for name, expected in uncached_outputs(nlp, text).items():
+                assert found[name] == pytest.approx(expected.numpy(), abs=1e-5)
+
+
+@CACHING
+def test_loading_other_weights_forgets_the_words(nlp, factory):
+    other, text = tiny.untrained(factory), tiny.texts(factory)[0]
+    tiny.train(other, tiny.examples(other, factory), 1)
+    before = outputs(other, text)
+    other.get_pipe(factory).from_bytes(nlp.get_pipe(factory).to_bytes())
+    np.testing.assert_equal(outputs(other, text), outputs(nlp, text))
+    assert any((before[name] != array).any() for name, array in outputs(nlp, text).items())
+
+
+def test_the_cache_is_bounded_and_computes_only_new_words(monkeypatch):
+    monkeypatch.setattr(word_cache, "MAX_WORDS", 20)
+    cache, random, asked = word_cache.WordCache(), np.random.default_rng(0), []
+
+    def rows(keys):
+        def compute(units):
+            asked.extend(keys[units])
+            return keys[units, None] * [1, 2]
+
+        return cache.rows(keys, compute)
+
+    rows(np.array([5, 6, 5]))
+    rows(np.array([6, 7]))
+    assert asked == [5, 6, 7]
+    for _ in range(50):
+        keys = random.integers(100, size=12)
+        assert rows(keys).tolist() == [[key, 2 * key] for key in keys]
+        assert 0 < len(cache) <= 20
+    assert len(pickle.loads(pickle.dumps(cache))) == 0
