@@ -13,7 +13,7 @@ from .upstream import base_config, enabled_components, grammar_components, has_v
 
 COMPONENTS = {"norg": "norg", "bem": "bem_ner", "tcaa": "tcaa"}
 PEERS = {"norg": "ner", "bem": "ner", "tcaa": "spancat"}
-VARIANTS = ("default", "paper", "transformer", "stock")
+VARIANTS = ("default", "paper", "frozen", "transformer", "stock")
 NO_GRAMMAR = {"lemma_stamp": False, "pos_width": 0, "dep_input": False, "graph": None}
 _LEAST_STEPS, _LEAST_EVAL_STEPS = 300, 25
 

@@ -9,10 +9,10 @@ import tiny
 
 from spacy_ner_grammar.architectures.encoding import Encoding
 from spacy_ner_grammar.architectures.units import Units, Window
-from spacy_ner_grammar.training.configs import COMPONENTS, VARIANTS, shipped_config, use_base
+from spacy_ner_grammar.training.configs import COMPONENTS, PEERS, VARIANTS, shipped_config, use_base
 
 ODD = ["", " \n ", "🙂", "x" * 20_000]
-QUICKER = "--training.max_steps", 30, "--training.optimizer.learn_rate.rate", 0.0002
+RATES = {"transformer": 0.0002, "frozen": 0.01}
 
 
 @pytest.fixture
@@ -22,7 +22,10 @@ def trained(train, export, base, tiny_bert, pretrained, tmp_path):
         data = export("data.jsonl", tiny.CORPORA[name])
         options = ["--model", model, "--config", variant, "--lang", tiny.LANGS[name]]
         options += ["--base", pretrained("zh_core_web_md") if (model, variant) == ("bem", "paper") else base]
-        if "tok2vec" in shipped_config(model, variant)["components"][name]["model"]:
+        if variant == "frozen":
+            encoder = f"--components.{name}.model.tok2vec.encoder"
+            options += [f"{encoder}.name", tiny_bert, f"{encoder}.transformer_config.num_hidden_layers", 1]
+        elif "tok2vec" in shipped_config(model, variant)["components"][name]["model"]:
             options += [f"--components.{name}.model.tok2vec.name", tiny_bert]
         train(data, data, "--output", tmp_path / "out", *options, "--training.max_steps", 2, *more)
         return spacy.load(tmp_path / "out" / "model-best", config={f"components.{name}.threshold": 0.0})
@@ -30,7 +33,7 @@ def trained(train, export, base, tiny_bert, pretrained, tmp_path):
     return trained
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", [name for name in VARIANTS if name != "stock"])
 @pytest.mark.parametrize("model", COMPONENTS)
 def test_every_config_trains_saves_and_loads(trained, pretrained, model, variant):
     nlp, name = trained(model, variant), COMPONENTS[model]
@@ -47,9 +50,12 @@ def test_every_config_trains_saves_and_loads(trained, pretrained, model, variant
         assert len(nlp(texts[0])) == len(texts[0])
 
 
-@pytest.mark.parametrize("model", COMPONENTS)
-def test_a_transformer_is_safe_in_an_application(trained, tiny_bert, model):
-    nlp, name = trained(model, "transformer", *QUICKER), COMPONENTS[model]
+@pytest.mark.parametrize(
+    ("model", "variant"), [*((m, "transformer") for m in COMPONENTS), ("norg", "frozen")]
+)
+def test_a_transformer_is_safe_in_an_application(trained, tiny_bert, model, variant):
+    quicker = "--training.max_steps", 30, "--training.optimizer.learn_rate.rate", RATES[variant]
+    nlp, name = trained(model, variant, *quicker), COMPONENTS[model]
     pipe, texts = nlp.get_pipe(name), [text * n for text in tiny.texts(name) for n in (1, 9)]
 
     # 200 words of 25 pieces each: ten times what the transformer reads at once.
@@ -70,6 +76,16 @@ def test_a_transformer_is_safe_in_an_application(trained, tiny_bert, model):
         assert [scores(doc) for doc in pool.map(nlp, texts)] == alone
     assert [scores(doc) for doc in pickle.loads(pickle.dumps(nlp)).pipe(texts)] == alone
     assert all(isinstance(value, list) for value in nlp(texts[0]).user_data.values())
+
+
+@pytest.mark.parametrize("model", COMPONENTS)
+def test_the_stock_config_trains_spacys_own_component(train, export, base, tmp_path, model):
+    name = COMPONENTS[model]
+    data = export("data.jsonl", tiny.CORPORA[name])
+    options = "--model", model, "--config", "stock", "--lang", tiny.LANGS[name], "--base", base
+    train(data, data, "--output", tmp_path, *options, "--training.max_steps", 2)
+    nlp = spacy.load(tmp_path / "model-best")
+    assert nlp.pipe_names == [PEERS[model]] and len(nlp.get_pipe(PEERS[model]).labels) >= 2
 
 
 def test_tcaa_reads_chinese_by_character(pretrained):

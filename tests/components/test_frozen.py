@@ -1,0 +1,44 @@
+import pickle
+
+import numpy as np
+import pytest
+import spacy
+from thinc.api import Model
+
+from spacy_ner_grammar.architectures import frozen
+
+NLP = spacy.blank("en")
+
+
+def forward(model, docs, is_train):
+    assert not is_train
+    model.attrs["read"] += [doc.text for doc in docs]
+    return [np.array([[len(token), token.idx] for token in doc], dtype="f") for doc in docs], None
+
+
+@pytest.fixture
+def model():
+    return frozen.build_frozen(Model("lengths", forward, attrs={"read": []}))
+
+
+def read(model, texts, is_train):
+    """The texts that reached the encoder."""
+    model.layers[0].attrs["read"], docs = [], list(NLP.pipe(texts))
+    arrays, _ = model(docs, is_train)
+    assert [a.tolist() for a in arrays] == [[[len(token), token.idx] for token in doc] for doc in docs]
+    return model.layers[0].attrs["read"]
+
+
+def test_training_encodes_each_text_once_and_prediction_alone_keeps_nothing(model):
+    assert read(model, ["a b"], False) == read(model, ["a b"], False) == ["a b"]
+    assert read(model, ["a b", "cc.", "a b", "cc ."], True) == ["a b", "cc.", "cc ."]
+    assert read(model, ["cc.", "dev"], False) == ["dev"]
+    assert read(model, ["dev", "a b"], True) == []
+    copy = pickle.loads(pickle.dumps(model))
+    assert read(copy, ["a b"], False) == read(copy, ["a b"], False) == ["a b"]
+
+
+def test_texts_past_the_limit_are_encoded_again(model, monkeypatch):
+    monkeypatch.setattr(frozen, "MAX_BYTES", 20)
+    assert read(model, ["a b", "c d"], True) == ["a b", "c d"]
+    assert read(model, ["a b", "c d"], True) == ["c d"]
