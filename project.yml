@@ -7,14 +7,17 @@ vars:
   # train-norg: norne-nob (the default), norne-nno, dane, turku
   # train-bem: weibo (the default), uner-zh, ontonotes
   # train-tcaa: genia (the default), genia-discontinuous, litbank, ace
+  # benchmark: any one of these. The default is six corpora in turn.
   corpus: default
   # The folder that holds your copy of ontonotes or ace.
   source: none
-  # default, paper, transformer, or a config file.
+  # default, paper, frozen, transformer, stock, or a config file.
   config: default
   # For train-norg: pretrained, treebank, gold or none. The default is treebank for Nynorsk, else pretrained.
   grammar: default
   seed: 0
+  # How many seeds the benchmark trains each model with.
+  seeds: 3
   gpu_id: -1
   # The trained pipeline to package, and the wheel's version.
   pipeline: training/norg-norne-nob/model-best
@@ -98,6 +101,13 @@ commands:
       - >-
         python -m spacy_ner_grammar.cli.project score tcaa
         "${vars.corpus}" "${vars.config}" default ${vars.seed}
+
+  - name: benchmark
+    help: Train our models and spaCy's own on the same data, and write the table in docs/results.md.
+    script:
+      - >-
+        python -m spacy_ner_grammar.cli.project benchmark
+        "${vars.corpus}" "${vars.source}" ${vars.seeds} docs/results.md
 
   - name: wheel
     help: Build a wheel of a trained pipeline, with a model card.
