@@ -52,16 +52,17 @@ def checkout(tmp_path, monkeypatch, treebank, base, saved, sample, export):
     for name in "export.jsonl", "more.jsonl":
         export(name, tiny.CORPORA["norg"][:3] * 4)
     (tmp_path / "letters.csv").write_text("id,body\n1,Kari bor i Bergen.\n")
-    (tmp_path / "corpus/genia").mkdir(parents=True)
-    for split in "train", "dev":
-        docs = [example.reference for example in tiny.examples(spacy.blank("en"), "tcaa")]
-        DocBin(docs=docs).to_disk(tmp_path / f"corpus/genia/{split}.spacy")
+    for name, factory in ("genia/train", "tcaa"), ("genia/dev", "tcaa"), ("norne-nob/test", "norg"):
+        path = tmp_path / "corpus" / f"{name}.spacy"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        examples = tiny.examples(spacy.blank(tiny.LANGS[factory]), factory)
+        DocBin(docs=[example.reference for example in examples]).to_disk(path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NER_GRAMMAR_PIPELINES", str(tmp_path / "pipelines"))
     return tmp_path
 
 
-@pytest.mark.parametrize("example", examples())
+@pytest.mark.parametrize("example", list(examples()))
 def test_the_examples_run(checkout, example):
     if isinstance(example, str):
         exec(example, {})
@@ -84,7 +85,8 @@ def test_a_workflow_does_everything_once(checkout):
     printed = tiny.python(*command.split())
     assert "Scored from raw text" in printed and "gold tokens" in printed
     output = checkout / "training" / "tcaa-ace-small"
-    assert [span.text for span in spacy.load(output / "model-best")("Ann left").spans["sc"]] == ["Ann"]
+    doc = spacy.load(output / "model-best")("Ann left")
+    assert [span.text for span in doc.spans["sc"]] == ["Ann"]
 
     def ages():
         return {path: path.stat().st_mtime_ns for path in checkout.glob("[ct]*/*ace*/**/*")}
