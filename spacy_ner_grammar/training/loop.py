@@ -3,6 +3,7 @@
 It takes the same steps as `spacy train` does with the same config.
 """
 
+import sys
 import time
 from collections.abc import Iterator
 from itertools import repeat
@@ -113,7 +114,10 @@ def run_training(given: Config, output: Path, *, gpu_id: int, meta: dict[str, An
 
     pending, loss = None, 0.0
     total = settings["max_steps"] + 1 if settings["max_steps"] else None
-    with tqdm(total=total, initial=done, unit="step", mininterval=1, smoothing=0, leave=False) as bar:
+    interval = 1 if sys.stderr.isatty() else 60  # A log keeps every redraw.
+    with tqdm(
+        total=total, initial=done, unit="step", mininterval=interval, maxinterval=60, smoothing=0, leave=False
+    ) as bar:
         for row in _steps(nlp, settings, train, pipes, done):
             bar.update()
             loss += row["loss"]
