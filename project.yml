@@ -12,6 +12,7 @@ vars:
   # The folder that holds your copy of ontonotes or ace.
   source: none
   # default, paper, frozen, transformer, stock, or a config file.
+  # For the distill workflows it is the teacher's, and the default is frozen.
   config: default
   # For train-norg: pretrained, treebank, gold or none. The default is treebank for Nynorsk, else pretrained.
   grammar: default
@@ -30,6 +31,9 @@ workflows:
   train-norg: [norg-prepare, norg-train, norg-score]
   train-bem: [bem-prepare, bem-train, bem-score]
   train-tcaa: [tcaa-prepare, tcaa-train, tcaa-score]
+  distill-norg: [norg-prepare, norg-distill]
+  distill-bem: [bem-prepare, bem-distill]
+  distill-tcaa: [tcaa-prepare, tcaa-distill]
   package: [wheel]
 
 # The commands declare no outputs: their paths depend on the variables, so each checks for itself.
@@ -67,6 +71,12 @@ commands:
       - >-
         python -m spacy_ner_grammar.cli.project score norg
         "${vars.corpus}" "${vars.config}" "${vars.grammar}" ${vars.seed}
+  - name: norg-distill
+    help: Train a teacher, then the default model on its predictions, and score both.
+    script:
+      - >-
+        python -m spacy_ner_grammar.cli.project distill norg
+        "${vars.corpus}" "${vars.config}" "${vars.grammar}" ${vars.seed} --gpu-id=${vars.gpu_id}
 
   - name: bem-prepare
     help: Get, check and convert the corpus, and get the pretrained pipeline.
@@ -84,6 +94,12 @@ commands:
       - >-
         python -m spacy_ner_grammar.cli.project score bem
         "${vars.corpus}" "${vars.config}" default ${vars.seed}
+  - name: bem-distill
+    help: Train a teacher, then the default model on its predictions, and score both.
+    script:
+      - >-
+        python -m spacy_ner_grammar.cli.project distill bem
+        "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
 
   - name: tcaa-prepare
     help: Get, check and convert the corpus, and get the pretrained pipeline.
@@ -101,6 +117,12 @@ commands:
       - >-
         python -m spacy_ner_grammar.cli.project score tcaa
         "${vars.corpus}" "${vars.config}" default ${vars.seed}
+  - name: tcaa-distill
+    help: Train a teacher, then the default model on its predictions, and score both.
+    script:
+      - >-
+        python -m spacy_ner_grammar.cli.project distill tcaa
+        "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
 
   - name: benchmark
     help: Train our models and spaCy's own on the same data, and write the table in docs/results.md.

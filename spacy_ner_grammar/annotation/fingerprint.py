@@ -26,10 +26,14 @@ def _digest(files: Iterable[tuple[str, Path]]) -> str:
     return digest.hexdigest()
 
 
+def model_digest(folder: Path) -> str:
+    return _digest(model_files(folder).items())
+
+
 def fingerprint(model: Path, code: Path | None, collection: Collection, options: Options) -> dict[str, Any]:
     """Keyed by what a message calls each part. Contents count, so a copied or touched file is the same."""
     return {
-        "the model": _digest(model_files(model).items()),
+        "the model": model_digest(model),
         "the input": _digest((file.name, file.path) for file in collection.files),
         "the --code file": code and _digest([("", code)]),
         **{f"the version of {name}": version(name) for name in ("spacy", "spacy-ner-grammar")},

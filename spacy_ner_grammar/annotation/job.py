@@ -5,11 +5,10 @@ import sys
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-from tqdm import tqdm
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import InputError
+from ..progress import progress_bar
 from .collection import Collection, count_records, from_file, from_folder
 from .fingerprint import fingerprint
 from .options import Options
@@ -48,7 +47,7 @@ def run_job(job: Job) -> Summary:
     workspace = Workspace(job.output)
     with workspace.opened(resume=job.resume, overwrite=job.overwrite):
         collection = _collect(job, workspace)
-        with _progress("Reading", collection) as items:
+        with progress_bar("Reading", " records", collection) as items:
             total = count_records(items, job.options.text_field)
 
         # Only now is spaCy imported, so that a mistake in the input shows at once.
@@ -64,7 +63,8 @@ def run_job(job: Job) -> Summary:
         try:
             if (done := resumed.records + resumed.rejects) < total:
                 results = _results(job, plan, collection, workspace.finished())
-                with closing(results), _progress("Annotating", total=total, initial=done) as bar:
+                bar = progress_bar("Annotating", " records", total=total, initial=done)
+                with closing(results), bar:
                     for result in results:
                         workspace.save(result)
                         bar.update(result.counts.records + result.counts.rejects)
@@ -117,12 +117,3 @@ def _results(job: Job, plan: "Plan", collection: Collection, skip: set[int]) -> 
 
 def _sum(results: Iterable[Result]) -> Counts:
     return sum((result.counts for result in results), Counts())
-
-
-def _progress(description: str, items: Iterable[Any] | None = None, **counts: int) -> tqdm:
-    """A bar on a terminal; in a log, a line every half minute."""
-    interval = 0.2 if sys.stderr.isatty() else 30
-    delay = 0 if items is None else max(1, interval)
-    return tqdm(
-        items, description, unit=" records", mininterval=interval, maxinterval=60, delay=delay, **counts
-    )

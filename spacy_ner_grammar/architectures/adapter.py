@@ -27,6 +27,7 @@ class Job:
 
     docs: list[Units]
     targets: list[Rows] | None = None
+    every_label: bool = False
 
 
 class NetworkModel(Model[Job, Any]):
@@ -106,11 +107,12 @@ def _batches(
 
 
 @torch.inference_mode()
-def _predict(model: NetworkModel, docs: list[Units], encoding: Encoding | None) -> Rows:
-    network, firsts = model.shim.network, first_rows(docs)
+def _predict(model: NetworkModel, job: Job, encoding: Encoding | None) -> Rows:
+    network, firsts = model.shim.network, first_rows(job.docs)
     results: Rows = {}
-    for windows, batch in _batches(model, network, docs, encoding):
+    for windows, batch in _batches(model, network, job.docs, encoding):
         kept, places = kept_rows(firsts, windows)
+        batch.every_label = job.every_label
         for name, tensor in network(batch).items():
             array = tensor.cpu().numpy()
             if name not in results:
@@ -125,7 +127,7 @@ def _forward(model: NetworkModel, job: Job, is_train: bool) -> tuple[Any, Callab
     with _safe_after_fork():
         encoding = None if model.tok2vec is None else Encoding(model.tok2vec, job.docs, is_train)
         if not is_train:
-            return _predict(model, job.docs, encoding), lambda _: job
+            return _predict(model, job, encoding), lambda _: job
     assert job.targets is not None
     learner, firsts = model.shim.learner, first_rows(job.docs)
     targets = {name: np.concatenate([rows[name] for rows in job.targets]) for name in job.targets[0]}

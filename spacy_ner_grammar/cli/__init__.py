@@ -8,6 +8,7 @@ from ..errors import InputError
 from ..process import find_codecs_once
 from .annotate import annotate
 from .convert import convert
+from .distill import distill
 from .evaluate import evaluate
 from .train import train
 
@@ -18,7 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(convert)
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(train)
+for _command in train, distill:
+    app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(_command)
 app.command()(evaluate)
 app.command()(annotate)
 

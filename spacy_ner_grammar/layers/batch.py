@@ -69,6 +69,8 @@ class Batch:
     """(n_units, encoded_width), from a transformer or another spaCy encoder."""
     dropout: float = 0.0
     """The rate for the network's input."""
+    every_label: bool = False
+    """Whether a network that reports each cell's likeliest label should report them all."""
 
 
 class Network(nn.Module):

@@ -10,6 +10,9 @@ from torch import Tensor
 from .lattice import Lattice
 from .tags import OUTSIDE, TagScheme
 
+Found = list[tuple[int, int, int, float]]
+"""Entities: start, end, label, and the probability of exactly that entity."""
+
 
 def _numpy(x: Tensor) -> np.ndarray:
     return x.detach().cpu().numpy()
@@ -72,8 +75,8 @@ class ConstrainedCRF(torchcrf.CRF):
                     allowed[row] = True
         return allowed
 
-    def best_entities(self, emissions: np.ndarray, lengths: np.ndarray) -> list[tuple[int, int, int, float]]:
-        """The best sequences' entities: start, end, label, and the probability of exactly that entity."""
+    def best_entities(self, emissions: np.ndarray, lengths: np.ndarray) -> Found:
+        """The best sequences' entities."""
         chosen = self._may_hold_entities(emissions, lengths)
         if not chosen.any():
             return []
@@ -83,10 +86,8 @@ class ConstrainedCRF(torchcrf.CRF):
         starts, ends, labels = self.scheme.entities(tags)
         if not len(starts):
             return []
-        follows = lattice.next_probability(tags, np.roll(tags, -1))
-        # Where a scheme has no end tag, an entity is exact only if the next unit does not extend it.
-        extends = lattice.next_probability(tags, self.scheme.middle[self.scheme.label[tags]])
-        edges = lattice.marginals()[starts, tags[starts]] * (1 - extends[ends - 1])
+        follows = lattice.next_probability(np.arange(len(tags)), tags, np.roll(tags, -1))
+        edges = lattice.marginals()[starts, tags[starts]] * self._stops(lattice, ends - 1, tags[ends - 1])
         return [
             (
                 int(rows[start]),
@@ -96,6 +97,34 @@ class ConstrainedCRF(torchcrf.CRF):
             )
             for start, end, label, edge in zip(starts, ends, labels, edges, strict=True)
         ]
+
+    def likely_entities(self, emissions: np.ndarray, lengths: np.ndarray, floor: float) -> Found:
+        """Every entity whose probability is `floor` or more, whether or not it is in a best sequence."""
+        lattice, scheme = self.lattice(emissions, lengths, None), self.scheme
+        found: Found = []
+
+        def close(starts: np.ndarray, rows: np.ndarray, tags: np.ndarray, probability: np.ndarray) -> None:
+            probability = probability * self._stops(lattice, np.minimum(rows, len(emissions) - 1), tags)
+            columns = starts, rows + 1, scheme.label[tags], probability
+            found.extend(zip(*(column[probability >= floor].tolist() for column in columns), strict=True))
+
+        marginals = lattice.marginals()
+        starts, labels = (marginals[:, scheme.single] >= floor).nonzero()
+        close(starts, starts, scheme.single[labels], marginals[starts, scheme.single[labels]])
+        # Entities that have begun grow a unit at a time, for as long as they stay likely enough.
+        starts, labels = (marginals[:, scheme.begin] >= floor).nonzero()
+        rows, tags = starts, scheme.begin[labels]
+        begun = marginals[starts, tags]
+        while len(starts):
+            last, middle = scheme.end[scheme.label[tags]], scheme.middle[scheme.label[tags]]
+            close(starts, rows + 1, last, begun * lattice.next_probability(rows, tags, last))
+            begun = begun * lattice.next_probability(rows, tags, middle)
+            starts, rows, tags, begun = (x[begun >= floor] for x in (starts, rows + 1, middle, begun))
+        return found
+
+    def _stops(self, lattice: Lattice, rows: np.ndarray, tags: np.ndarray) -> np.ndarray:
+        """Where a scheme has no end tag, an entity is exact only if the next unit does not extend it."""
+        return 1 - lattice.next_probability(rows, tags, self.scheme.middle[self.scheme.label[tags]])
 
     def _may_hold_entities(self, emissions: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """False for a sequence in which no tag beats outside, even with its best transitions in and out."""

@@ -92,11 +92,9 @@ class Lattice:
         rows = np.delete(np.arange(len(alpha)), self.last)
         return self._transitions * (alpha[rows].T @ onward[rows + 1])
 
-    def next_probability(self, tags: np.ndarray, next_tags: np.ndarray) -> np.ndarray:
-        """P(next unit takes next_tags[i] | unit i takes tags[i]), (n_units,); zero at a sequence's end."""
+    def next_probability(self, rows: np.ndarray, tags: np.ndarray, next_tags: np.ndarray) -> np.ndarray:
+        """P(the next unit takes next_tags[i] | unit rows[i] takes tags[i]); zero at a sequence's end."""
         _, beta, _, onward = self._sweeps
-        rows = np.delete(np.arange(len(tags)), self.last)
-        here, there = tags[rows], next_tags[rows]
-        probability = np.zeros(len(tags))
-        probability[rows] = self._transitions[here, there] * onward[rows + 1, there] / beta[rows, here]
-        return probability
+        inner = self.last[self.last.searchsorted(rows)] != rows
+        weight = self._transitions[tags, next_tags] * onward[rows + inner, next_tags] * inner
+        return np.divide(weight, beta[rows, tags], out=weight, where=weight > 0)

@@ -135,8 +135,10 @@ class TcaaNetwork(Network):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """Each cell's likeliest `label` and its probability, `type`; each link's probability, `link`."""
         types, links = self.logits(batch)
-        probability, label = types.softmax(dim=2)[..., 1:].max(dim=2)
-        return {"type": probability, "label": label.int(), "link": links.softmax(dim=2)[..., 1]}
+        types = types.softmax(dim=2)[..., 1:]
+        probability, label = types.max(dim=2)
+        outputs = {"type": probability, "label": label.int(), "link": links.softmax(dim=2)[..., 1]}
+        return outputs | {"types": types} if batch.every_label else outputs
 
     def loss(self, batch: Batch, targets: dict[str, Tensor]) -> Tensor:
         """Targets: `types` and `links`, as `encode_entities` makes them."""

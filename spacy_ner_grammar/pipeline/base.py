@@ -57,6 +57,10 @@ class EntityPipe(TrainablePipe):
         """Decode at least those entities whose calibrated score reaches the threshold."""
         raise NotImplementedError
 
+    def _predict_all(self, docs: list[Units], floor: float) -> list[Prediction]:
+        """Decode every span and label whose probability reaches the floor, rivals included."""
+        raise NotImplementedError
+
     def _sizes(self, golds: list[tuple[Units, Gold]]) -> dict[str, int]:
         """Sizes of the network that depend on the training data."""
         return {}
@@ -161,6 +165,11 @@ class EntityPipe(TrainablePipe):
         docs = list(docs)
         self._check_inputs(docs)
         return self._predict([self._units(doc) for doc in docs], self.cfg["threshold"])
+
+    def likely_entities(self, docs: list[Doc], floor: float) -> list[dict[Entity, float]]:
+        """What a student learns from: each Doc's possible entities, with their uncalibrated probabilities."""
+        self._check_inputs(docs)
+        return [found.entities for found in self._predict_all([self._units(doc) for doc in docs], floor)]
 
     def _accepted(self, prediction: Prediction) -> dict[Entity, float]:
         """The entities that reach the threshold, with their calibrated scores."""

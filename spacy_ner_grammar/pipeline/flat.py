@@ -1,7 +1,8 @@
 """What the two CRF components share."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +12,7 @@ from spacy.training import Example
 
 from ..architectures.adapter import Job
 from ..architectures.units import Rows, Units, first_rows
-from ..layers.crf import ConstrainedCRF
+from ..layers.crf import ConstrainedCRF, Found
 from .base import EntityPipe, Prediction
 from .entities import Entity, entity_of
 from .gold import Gold, strict_scores
@@ -59,6 +60,14 @@ class FlatPipe(EntityPipe):
         return self._crf.scheme.allowed(free, entities), {(start, end) for start, end, _ in entities}
 
     def _predict(self, docs: list[Units], threshold: float) -> list[Prediction]:
+        return self._decode(docs, self._crf.best_entities)
+
+    def _predict_all(self, docs: list[Units], floor: float) -> list[Prediction]:
+        return self._decode(docs, partial(self._crf.likely_entities, floor=floor))
+
+    def _decode(
+        self, docs: list[Units], decode: Callable[[np.ndarray, np.ndarray], Found]
+    ) -> list[Prediction]:
         constraints = {i: self._constraints(units) for i, units in enumerate(docs) if units.had_entities}
         outputs, firsts = self.model.predict(Job(docs)), first_rows(docs)
         predictions = [
@@ -74,7 +83,7 @@ class FlatPipe(EntityPipe):
             edges = breaks[done : bisect_left(breaks, breaks[done] + _DECODE_UNITS) + 1]
             done += len(edges) - 1
             emissions = outputs["emissions"][edges[0] : edges[-1]]
-            for start, end, label, probability in self._crf.best_entities(emissions, np.diff(edges)):
+            for start, end, label, probability in decode(emissions, np.diff(edges)):
                 i = bisect_right(firsts, edges[0] + start) - 1
                 start, end = edges[0] + start - firsts[i], edges[0] + end - firsts[i]
                 if i not in constraints or (start, end) not in constraints[i][1]:

@@ -12,22 +12,25 @@ from spacy.tokens import Doc
 from spacy.util import filter_spans
 
 from .entities import GOLD_KEY, Entity, entity_of, read_entities
+from .soft import SOFT_KEY, draw_entities
 
 
 class Gold:
     """A reference's entities, and the character ranges for which it does not say."""
 
     def __init__(self, reference: Doc, spans_key: str | None) -> None:
-        """Reads the group `spans_key`, or with None the flat entities."""
+        """Reads the group `spans_key`, or with None the flat entities; from a teacher's Doc, draws them."""
         tags, starts, lengths = reference.to_array([ENT_IOB, IDX, LENGTH]).view(np.int64).T
         # A reference that has span groups and no tags at all is complete, as it is for spancat.
         only_spans = not tags.any() and (spans_key or GOLD_KEY) in reference.spans
-        if spans_key is not None:
+        if soft := SOFT_KEY in reference.spans:
+            self.entities = draw_entities(reference, flat=spans_key is None)
+        elif spans_key is not None:
             self.entities = list(read_entities(reference, spans_key))
         else:
             spans = filter_spans(reference.spans[GOLD_KEY]) if only_spans else reference.ents
             self.entities = [entity_of(span) for span in spans]
-        missing = np.flatnonzero((tags == 0) & (not only_spans))
+        missing = np.flatnonzero((tags == 0) & (not (only_spans or soft)))
         self.unknown = list(zip(starts[missing].tolist(), (starts + lengths)[missing].tolist(), strict=True))
 
     def judges(self, entity: Entity) -> bool:

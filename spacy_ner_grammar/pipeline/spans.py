@@ -7,6 +7,7 @@ from spacy.attrs import ENT_IOB, ENT_TYPE
 from spacy.tokens import Doc, Span, SpanGroup
 
 from ..architectures.units import BEGIN
+from .entities import Entity, discontinuous_key
 from .following import FollowingGroup
 
 # The key in a group's `attrs` for each span's characters, label, id and score. A group that has been stored
@@ -27,6 +28,22 @@ def write_group(doc: Doc, key: str, scored: Iterable[tuple[Span, float]]) -> Non
     }
     doc.spans.pop(key, None)
     doc.spans[key] = FollowingGroup(doc, name=key, spans=[span for span, _ in pairs], attrs=attrs)
+
+
+def write_entities(doc: Doc, key: str, scores: dict[Entity, float]) -> list[tuple[Span, float]]:
+    """Fill the group `key` and its discontinuous twin. Returns the contiguous entities."""
+    whole: list[tuple[Span, float]] = []
+    fragments: list[tuple[Span, float]] = []
+    for entity, score in sorted(scores.items()):
+        parted = len(entity.fragments) > 1
+        name = str(len(fragments)) if parted else 0
+        for start, end in entity.fragments:
+            span = doc.char_span(start, end, entity.label, alignment_mode="expand", span_id=name)
+            assert span is not None
+            (fragments if parted else whole).append((span, score))
+    write_group(doc, key, whole)
+    write_group(doc, discontinuous_key(key), fragments)
+    return whole
 
 
 def score_in(group: SpanGroup, span: Span) -> float | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from spacy.language import Language
-from spacy.tokens import Doc, Span
+from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import logger
 from thinc.api import Model
@@ -20,7 +20,7 @@ from ..layers.paths import Path, decode_entities, encode_entities, longest_step
 from .base import EntityPipe, Prediction
 from .entities import Entity, discontinuous_key, read_entities
 from .gold import Gold, strict_scores
-from .spans import write_ents, write_group
+from .spans import write_entities, write_ents
 
 DEFAULT_CONFIG = {
     "model": {
@@ -120,31 +120,32 @@ class Tcaa(EntityPipe):
         )
         return {"types": types, "links": links}
 
+    def _decode(self, docs: list[Units], readings: list[Rows], floor: float) -> list[Prediction]:
+        predictions, firsts = [Prediction({}, units, {}) for units in docs], first_rows(docs)
+        for rows in readings:
+            # Cells outside a sentence are empty, so all the Docs can be decoded as one.
+            for path, label, score in decode_entities(rows["type"], rows["label"], rows["link"], floor=floor):
+                i = bisect_right(firsts, path[0]) - 1
+                fragments = _fragments(docs[i], path, firsts[i])
+                predictions[i].entities[Entity(fragments, self._learned.labels[label])] = score
+        return predictions
+
     def _predict(self, docs: list[Units], threshold: float) -> list[Prediction]:
         floor = max(self._learned.calibration.inverse(threshold), _LEAST_PROBABILITY)
-        rows, firsts = self.model.predict(Job(docs)), first_rows(docs)
-        predictions = [Prediction({}, units, {}) for units in docs]
-        # Cells outside a sentence are empty, so all the Docs can be decoded as one.
-        paths = decode_entities(rows["type"], rows["label"], rows["link"], floor=floor) if rows else ()
-        for path, label, probability in paths:
-            i = bisect_right(firsts, path[0]) - 1
-            fragments = _fragments(docs[i], path, firsts[i])
-            predictions[i].entities[Entity(fragments, self._learned.labels[label])] = probability
-        return predictions
+        rows = self.model.predict(Job(docs))
+        return self._decode(docs, [rows] if rows else [], floor)
+
+    def _predict_all(self, docs: list[Units], floor: float) -> list[Prediction]:
+        rows = self.model.predict(Job(docs, every_label=True))
+        readings = [
+            rows | {"type": rows["types"][..., label], "label": np.full_like(rows["label"], label)}
+            for label in range(len(self.labels) if rows else 0)
+        ]
+        return self._decode(docs, readings, floor)
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:
         for doc, prediction in zip(docs, scores, strict=True):
-            whole: list[tuple[Span, float]] = []
-            fragments: list[tuple[Span, float]] = []
-            for entity, score in sorted(self._accepted(prediction).items()):
-                parted = len(entity.fragments) > 1
-                name = str(len(fragments)) if parted else 0
-                for start, end in entity.fragments:
-                    span = doc.char_span(start, end, entity.label, span_id=name)
-                    assert span is not None
-                    (fragments if parted else whole).append((span, score))
-            write_group(doc, self.key, whole)
-            write_group(doc, discontinuous_key(self.key), fragments)
+            whole = write_entities(doc, self.key, self._accepted(prediction))
             if self.cfg["set_ents"]:
                 longest_first = sorted(whole, key=lambda pair: (-len(pair[0]), -pair[1]))
                 write_ents(doc, [span for span, _ in longest_first], overwrite=self.cfg["overwrite"])

@@ -1,7 +1,7 @@
 """Fitting a shipped config to a language, a base pipeline and a corpus."""
 
 from importlib.resources import files
-from math import ceil
+from math import ceil, sqrt
 from pathlib import Path
 from typing import Any
 
@@ -117,6 +117,12 @@ def fine_tuning_config(model: str, trained: Path, labels: list[str]) -> Config:
     upstream = [name for name in names[: names.index(target)] if name in grammar_components(trained)]
     _freeze(config, trained, [name for name in names if name != target], upstream)
     return config
+
+
+def shorten_epochs(config: Config, n_gold: int, n_taught: int) -> None:
+    """With a teacher's tokens added, the steps grow as the square root of the corpus."""
+    training = config["training"]
+    training["max_epochs"] = ceil(training["max_epochs"] * sqrt(n_gold / (n_gold + n_taught)))
 
 
 def fit_schedule(config: Config, lengths: list[int], overrides: dict[str, Any]) -> None:

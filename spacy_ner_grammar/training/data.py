@@ -16,8 +16,8 @@ _DEV_SHARE = 0.15
 _FEW_EXAMPLES = 10
 
 
-def _read(path: Path, nlp: Language, format: str | None) -> list[Doc]:
-    docs, report = read_docs(path, nlp, format=format)
+def _read(path: Path, nlp: Language, format: str | None, spans_key: str | None) -> list[Doc]:
+    docs, report = read_docs(path, nlp, format=format, spans_key=spans_key)
     print(f"{path}\n{report}\n")
     return docs
 
@@ -27,11 +27,11 @@ def _pieces(docs: list[Doc]) -> list[Doc]:
 
 
 def read_splits(
-    train: Path, dev: Path | None, nlp: Language, format: str | None
+    train: Path, dev: Path | None, nlp: Language, format: str | None, spans_key: str | None
 ) -> tuple[list[Doc], list[Doc]]:
-    docs = _read(train, nlp, format)
+    docs = _read(train, nlp, format, spans_key)
     if dev is not None:
-        return _pieces(docs), _pieces(_read(dev, nlp, format))
+        return _pieces(docs), _pieces(_read(dev, nlp, format, spans_key))
     unit = "documents"
     if len(docs) == 1:
         docs, unit = _pieces(docs), "sentences (the file is one document)"

@@ -1,6 +1,7 @@
 """From annotation files to a trained pipeline: what `ner-grammar train` and the workflows both run."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from ..formats import write_docs
 from ..layers.batch import check_choice
 from ..pipeline.entities import GOLD_KEY, discontinuous_key
 from ..pipeline.loading import find_pipeline
+from ..pipeline.soft import SOFT_KEY
 from . import configs
 from .checkpoint import remove_leftovers
 from .corpus import has_grammar
@@ -32,7 +34,10 @@ _TAKEN = "already holds a model: pass --resume or --overwrite, or name another"
 
 @dataclass
 class TrainingJob:
-    """The options of `ner-grammar train`."""
+    """The options of `ner-grammar train`, and last, what `ner-grammar distill` adds.
+
+    `taught` gives further training Docs, from a blank pipeline and the two gold splits.
+    """
 
     train: Path
     dev: Path | None
@@ -49,12 +54,15 @@ class TrainingJob:
     resume: bool = False
     overwrite: bool = False
     meta: dict[str, Any] = field(default_factory=dict)
+    gold_key: str | None = None
+    taught: Callable[[Language, list[Doc], list[Doc]], list[Doc]] | None = None
 
 
 def _fingerprint(config: Config, splits: list[list[Doc]]) -> str:
     digest = hashlib.sha256(config.to_str(interpolate=False).encode())
     for doc in (doc for docs in splits for doc in docs):
         spans = [(span.start, span.end, span.label) for group in doc.spans.values() for span in group]
+        spans += doc.spans[SOFT_KEY].attrs["scores"] if SOFT_KEY in doc.spans else ()
         digest.update(doc.to_array(["ORTH", "SPACY", "ENT_IOB", "LEMMA", "POS", "HEAD", "DEP"]).tobytes())
         digest.update(repr(spans).encode())
     return digest.hexdigest()
@@ -170,7 +178,7 @@ def train_pipeline(job: TrainingJob) -> Path:
     except ImportError as error:
         raise InputError(f"spaCy cannot make a tokenizer for --lang {lang}: {error}") from None
     base = trained or find_base(str(nlp.lang), job.base)
-    splits = list(read_splits(job.train, job.dev, nlp, job.format))
+    splits = list(read_splits(job.train, job.dev, nlp, job.format, job.gold_key))
     flat = job.model != "tcaa"
     for warning in check_data(*splits, flat=flat):
         print(f"Warning: {warning}")
@@ -185,9 +193,12 @@ def train_pipeline(job: TrainingJob) -> Path:
         if "norg" in config["components"]:
             _choose_grammar(job, config, splits, nlp, base)
     config = configs.override(config, job.overrides)
+    taught = job.taught(nlp, *splits) if job.taught else []
+    if taught and "training.max_epochs" not in job.overrides:
+        configs.shorten_epochs(config, sum(map(len, splits[0])), sum(map(len, taught)))
     blocks = (base_config(trained) if trained else config)["components"]
     if not flat and (key := blocks.get("tcaa", {}).get("spans_key", GOLD_KEY)) != GOLD_KEY:
         _move_gold(config, splits, key)
     meta = {"name": job.model, "requirements": ["spacy-ner-grammar>=0.1.0"]} | job.meta
     meta["sources"] = [*job.meta.get("sources", [{"name": job.train.name}]), *(credits(base) if base else [])]
-    return _run_stage(job, config, splits, job.output, nlp, meta)
+    return _run_stage(job, config, [splits[0] + taught, splits[1]], job.output, nlp, meta)

@@ -3,7 +3,6 @@
 It takes the same steps as `spacy train` does with the same config.
 """
 
-import sys
 import time
 from collections.abc import Iterator
 from itertools import repeat
@@ -26,6 +25,7 @@ from thinc.api import Config, fix_random_seed
 from tqdm import tqdm
 
 from ..files import replacing
+from ..progress import progress_bar
 from .checkpoint import load_checkpoint, save_checkpoint, save_pipeline
 
 CHECKPOINT, HISTORY, BEST = "checkpoint", "history.json", "model-best"
@@ -114,10 +114,7 @@ def run_training(given: Config, output: Path, *, gpu_id: int, meta: dict[str, An
 
     pending, loss = None, 0.0
     total = settings["max_steps"] + 1 if settings["max_steps"] else None
-    interval = 1 if sys.stderr.isatty() else 60  # A log keeps every redraw.
-    with tqdm(
-        total=total, initial=done, unit="step", mininterval=interval, maxinterval=60, smoothing=0, leave=False
-    ) as bar:
+    with progress_bar(None, "step", total=total, initial=done, smoothing=0, leave=False) as bar:
         for row in _steps(nlp, settings, train, pipes, done):
             bar.update()
             loss += row["loss"]

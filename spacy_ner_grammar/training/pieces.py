@@ -7,6 +7,8 @@ import numpy as np
 from spacy.attrs import ENT_IOB, SENT_START
 from spacy.tokens import Doc, Span, SpanGroup
 
+from ..pipeline.soft import SOFT_KEY
+
 MAX_LENGTH = 200
 _SENTENCE_ENDS = frozenset(".!?。！？")
 _INSIDE = 1
@@ -40,9 +42,9 @@ def split_document(doc: Doc) -> list[Doc]:
 
     Text with no marks is cut every MAX_LENGTH tokens at most, after a full stop if there is one.
     No entity is ever cut. A piece in which every token is unknown is left out.
+    A teacher's Doc is a piece already.
     """
-    cuts = _cuts(doc)
-    if len(cuts) == 2:
+    if SOFT_KEY in doc.spans or len(cuts := _cuts(doc)) == 2:
         return [doc]
     head = list(doc._get_array_attrs())
     array = doc.to_array(head)

@@ -20,7 +20,10 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Corpus:
-    """`parts` start with train, dev and test. A licensed corpus has none: the user brings it."""
+    """`parts` start with train, dev and test. A licensed corpus has none: the user brings it.
+
+    `related` names a corpus whose training text is close enough to distil on.
+    """
 
     model: str
     lang: str
@@ -30,6 +33,12 @@ class Corpus:
     parts: tuple[Part, ...] = ()
     grammar: str | None = None
     on_own_tokens: bool = False
+    related: str | None = None
+
+    @property
+    def source(self) -> dict[str, str]:
+        """As an item of a meta.json's `sources`."""
+        return {"name": self.title, "author": self.credit, "license": self.licence}
 
 
 def _parts(path: str, url: str, *checksums: str | None, member: str | None = None) -> tuple[Part, ...]:
@@ -71,6 +80,7 @@ CORPORA = {
             "ace6fa65758541333e6a64210fa8466145e024cbbab18a156e8757c8b21c103b",
         ),
         grammar="pretrained",
+        related="norne-nno",
     ),
     "norne-nno": Corpus(
         "norg",
@@ -86,6 +96,7 @@ CORPORA = {
             "6b99cafd7019ed6d1eea1b51a0707df89cad597fe588b5987b9f278ffd87588c",
         ),
         grammar="treebank",
+        related="norne-nob",
     ),
     "dane": Corpus(
         "norg",
@@ -97,6 +108,7 @@ CORPORA = {
             "dane/{}.conllu", "https://danlp-downloads.alexandra.dk/datasets/ddt.zip", member="*.{}.conllu"
         ),
         grammar="pretrained",
+        related="norne-nob",
     ),
     "turku": Corpus(
         "norg",
@@ -128,6 +140,7 @@ CORPORA = {
             "e72730d83aac680505280b6301c879b3ba470d29ac308979d48cdc58ee4907cc",
             "faaf6c0ebde5348b935cfd5c89f0f22c9e0779d60667d8b5efbc647b6707d50e",
         ),
+        related="uner-zh",
     ),
     "uner-zh": Corpus(
         "bem",
@@ -143,6 +156,7 @@ CORPORA = {
             "8aeab3ac662468e258a65f887844c50cee8311cb080b60a421ff7aa8a05e8032",
             "f1d8faa790d914fe01a24627874c8e7fad9c40b54742f5aefab5ba3f7c8edede",
         ),
+        related="weibo",
     ),
     "ontonotes": Corpus("bem", "zh", "OntoNotes 5, Chinese", *_LDC),
     "genia": Corpus("tcaa", "en", "GENIA 3.02", _GENIA_CREDIT, _GENIA_LICENCE, _GENIA, on_own_tokens=True),

@@ -1,6 +1,7 @@
 """The CRF against enumeration of every tag sequence, and against pytorch-crf."""
 
 import re
+from collections import Counter
 from functools import cache
 from itertools import accumulate, pairwise, product
 
@@ -120,6 +121,20 @@ def test_the_best_entities_and_their_probabilities_equal_enumeration(name, annot
         allowed = crf.scheme.allowed(free, gold)
         found = crf.best_entities(np.where(allowed, emissions.numpy(), -np.inf), np.array(LENGTHS))
         assert {entity[:3]: entity[3] for entity in found} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("floor", [1e-9, 0.05])
+def test_the_likely_entities_equal_enumeration(name, floor):
+    for _ in range(10):
+        crf = random_crf(name).requires_grad_(False)
+        emissions, expected = random_emissions(crf).detach(), Counter()
+        for first, last in BOUNDS:
+            scores, readings = enumerate_scores(name, crf, emissions[first:last], first)
+            for probability, found in zip(scores.softmax(0).tolist(), readings, strict=True):
+                expected.update(dict.fromkeys(found, probability))
+        found = crf.likely_entities(emissions.numpy(), np.array(LENGTHS), floor)
+        assert sorted(entity[:3] for entity in found) == sorted(e for e in expected if expected[e] >= floor)
+        assert [entity[3] for entity in found] == pytest.approx([expected[entity[:3]] for entity in found])
 
 
 def test_skipping_sequences_with_no_entity_loses_none(name):

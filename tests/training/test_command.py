@@ -42,8 +42,9 @@ def test_an_export_becomes_a_pipeline_and_takes_a_new_label(train, export, facto
     tuned = spacy.load(tmp_path / "new" / "model-best")
     assert tuned.get_pipe(factory).labels == (*nlp.get_pipe(factory).labels, "NEW")
     assert weights(tmp_path / "new", factory) != weights(tmp_path / "old", factory)
-    # The step teaches that an ordinary word is an entity, so it may add others.
-    assert set(tiny.found(tuned(corpus[0][0]), factory)) >= set(corpus[0][1])
+    found = set(tiny.found(tuned(corpus[0][0]), factory))
+    # The step teaches that an ordinary word is an entity, and tcaa may put such words beside the old ones.
+    assert found >= set(corpus[0][1]) if factory == "tcaa" else found == set(corpus[0][1])
 
 
 def test_a_treebank_gives_a_whole_pipeline_that_can_be_fine_tuned(train, treebank, sample, tmp_path):

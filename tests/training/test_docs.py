@@ -68,7 +68,7 @@ def test_the_examples_run(checkout, example):
         exec(example, {})
         return
     for program, *words in example:
-        shorter = ["--training.max_steps", "2"] * (words[0] == "train")
+        shorter = ["--training.max_steps", "2"] * (words[0] in ("train", "distill"))
         result = CliRunner().invoke(APPS[program], words + shorter, catch_exceptions=False)
         assert result.exit_code == 0, result.output
 

@@ -1,0 +1,156 @@
+import json
+import shutil
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import spacy
+import tiny
+from spacy.tokens import DocBin
+from typer.testing import CliRunner
+
+from spacy_ner_grammar.cli import app
+from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.layers.crf import ConstrainedCRF
+from spacy_ner_grammar.layers.tags import TagScheme
+from spacy_ner_grammar.pipeline.entities import Entity, read_entities
+from spacy_ner_grammar.pipeline.soft import SOFT_KEY, draw_entities
+from spacy_ner_grammar.pipeline.spans import write_entities
+from spacy_ner_grammar.training import teaching
+from spacy_ner_grammar.training.unlabelled import swap_names
+
+MODELS = {"norg": "norg", "bem_ner": "bem", "tcaa": "tcaa"}
+ONE_STEP = "--training.max_steps", 1
+
+
+def distill(*arguments):
+    return CliRunner().invoke(app, ["distill", *map(str, arguments)], catch_exceptions=False).output
+
+
+def taught(output):
+    docs = DocBin().from_disk(output / "corpus" / "train.spacy").get_docs(spacy.blank("xx").vocab)
+    return [doc.text for doc in docs if SOFT_KEY in doc.spans]
+
+
+@pytest.fixture
+def texts(tmp_path):
+    (tmp_path / "texts.txt").write_text("Ola bor her .\n")
+    return tmp_path / "texts.txt"
+
+
+def frequencies(scores, *, flat, n=4000):
+    doc = spacy.blank("zh")("一二三四五六")
+    write_entities(doc, SOFT_KEY, scores)
+    np.random.seed(0)
+    draws = [draw_entities(doc, flat=flat) for _ in range(n)]
+    counts = Counter(entity for drawn in draws for entity in drawn)
+    assert {entity: counts[entity] / n for entity in scores} == pytest.approx(scores, abs=0.03)
+    return draws
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_flat_draws_have_a_crfs_probabilities_and_never_overlap(seed):
+    emissions = np.random.default_rng(seed).normal(size=(6, 9)) * 1.5
+    found = ConstrainedCRF(TagScheme("BMESO", 2)).likely_entities(emissions, np.array([6]), 0.02)
+    scores = {Entity(((start, end),), "AB"[label]): score for start, end, label, score in found}
+    assert all(a.end <= b.start for drawn in frequencies(scores, flat=True) for a, b in pairwise(drawn))
+
+
+def test_nested_draws_give_a_span_one_label():
+    spans = [(((0, 3),), "A"), (((0, 3),), "B"), (((0, 1),), "A"), (((0, 1), (4, 6)), "B")]
+    draws = frequencies(
+        dict(zip((Entity(*span) for span in spans), [0.5, 0.4, 0.9, 0.3], strict=True)), flat=False
+    )
+    assert all(len({entity.fragments for entity in drawn}) == len(drawn) for drawn in draws)
+
+
+def test_a_teacher_gives_the_rivals_of_its_entities_too(factory):
+    nlp = tiny.untrained(factory)
+    tiny.train(nlp, tiny.examples(nlp, factory), steps=8)
+    pipe, docs = nlp.get_pipe(factory), [tiny.make_input(nlp, text) for text in tiny.texts(factory)]
+    likely = pipe.likely_entities(docs, 1e-4)
+    pipe.cfg["threshold"] = 0.0
+    best = [prediction.entities for prediction in pipe.predict(docs)]
+    assert any(best) and pipe.likely_entities([nlp.make_doc("")], 0.1) == [{}]
+    for scores, chosen in zip(likely, best, strict=True):
+        assert {entity: scores[entity] for entity in chosen} == pytest.approx(chosen)
+        assert len({entity.fragments for entity in scores}) < len(scores)
+
+
+def test_a_student_learns_what_only_the_teacher_knows(train, export, factory, tmp_path):
+    corpus = [(text, [e for e in found if not e[2:]]) for text, found in tiny.CORPORA[factory]]
+    data, gold = (
+        export("data.jsonl", corpus),
+        export("gold.jsonl", corpus[:2] if factory == "tcaa" else corpus[:1]),
+    )
+    options = ["--lang", tiny.LANGS[factory], "--base", "none", *["--grammar", "none"] * (factory == "norg")]
+    steps = "--training.max_steps", 100, "--training.eval_frequency", 100
+    train(data, data, "--output", tmp_path / "teacher", "--model", MODELS[factory], *options, *steps)
+    command = tmp_path / "teacher/model-best", data, "--train", gold, "--dev", gold, "--swaps", 0
+    distill(*command, "--output", tmp_path / "student", *steps)
+    nlp = spacy.load(tmp_path / "student" / "model-best")
+    assert [tiny.found(nlp(text), factory) for text, _ in corpus] == [sorted(found) for _, found in corpus]
+
+
+def test_the_teachers_data_and_grammar_are_the_default(treebank, texts, tmp_path, monkeypatch):
+    command = treebank / "model-best", texts, "--output", tmp_path / "out", *ONE_STEP
+    distill(*command)
+    student, teacher = (spacy.load(folder / "model-best") for folder in (tmp_path / "out", treebank))
+    assert student.pipe_names == teacher.pipe_names
+    assert student.get_pipe("parser").model.to_bytes() == teacher.get_pipe("parser").model.to_bytes()
+    assert taught(tmp_path / "out")[0] == "Ola bor her ." and len(taught(tmp_path / "out")) > 10
+    monkeypatch.setattr(teaching, "load_pipeline", pytest.fail)
+    assert "already trained" in distill(*command, "--resume")
+
+
+def test_text_is_cut_and_capped_and_gold_sentences_are_left_out(treebank, tmp_path):
+    dev = next(DocBin().from_disk(treebank / "corpus/dev.spacy").get_docs(spacy.blank("nb").vocab)).text
+    lines = [dev, "", " ", "Hei .", "Hei .", " ".join(f"ord{i}" for i in range(1000))]
+    (tmp_path / "t.jsonl").write_text("".join(json.dumps({"body": line}) + "\n" for line in lines))
+    options = "--text-field", "body", "--swaps", 0, "--max-words", 300, *ONE_STEP
+    printed = distill(treebank / "model-best", tmp_path / "t.jsonl", "--output", tmp_path / "out", *options)
+    assert "what --max-words allows" in printed
+    assert [len(text.split()) for text in taught(tmp_path / "out")] == [2, 200, 200]
+
+
+def test_nested_gold_under_another_key_is_kept(train, export, texts, tmp_path):
+    data = export("data.jsonl", tiny.CORPORA["tcaa"][:1])
+    options = "--model tcaa --lang en --base none --components.tcaa.spans_key bio --training.max_steps 1"
+    train(data, data, "--output", tmp_path / "teacher", *options.split())
+    distill(tmp_path / "teacher/model-best", texts, "--output", tmp_path / "out", *ONE_STEP)
+    nlp = spacy.load(tmp_path / "out/model-best")
+    gold = next(DocBin().from_disk(tmp_path / "out/corpus/train.spacy").get_docs(nlp.vocab))
+    assert len(read_entities(gold, nlp.get_pipe("tcaa").key)) == 2 and nlp.get_pipe("tcaa").key == "bio"
+
+
+def test_names_are_swapped_within_their_label():
+    nlp = spacy.blank("nb")
+    docs = [tiny.gold_doc(nlp, *row) for row in tiny.CORPORA["norg"]]
+    swapped = list(swap_names(docs, 30))
+    assert len(swapped) == 90
+    assert set(swapped[::3]) == {
+        f"{person} bor i {place} nå ." for person in ("Ola", "Kari Holm") for place in ("Bodø", "Mo i Rana")
+    }
+
+
+def test_a_mistake_is_named(treebank, export, texts, tmp_path):
+    teacher, output = treebank / "model-best", ("--output", tmp_path / "out")
+    shutil.copytree(teacher, tmp_path / "moved")
+    (tmp_path / "bad.jsonl").write_text('{"text": "Hei"}\n{"text": 1}\n')
+    (tmp_path / "other.csv").write_text("id,body\n1,Hei\n")
+    (tmp_path / "blank.txt").write_text("\n")
+    gold = export("gold.jsonl", tiny.CORPORA["norg"])
+    for arguments, message in [
+        ((treebank / "grammar/model-best", texts, *output), "a teacher needs one of norg"),
+        ((teacher, texts, "--output", treebank, "--overwrite"), "holds the teacher"),
+        ((tmp_path / "moved", texts, *output), "--train and --dev"),
+        ((teacher, tmp_path / "missing.txt", *output), "missing.txt: no such file"),
+        ((teacher, tmp_path / "bad.jsonl", *output), "bad.jsonl.*2.*not a string"),
+        ((teacher, tmp_path / "other.csv", *output), "'id', 'body'"),
+        ((teacher, tmp_path / "blank.txt", "--swaps", 0, *output), "no text for the teacher"),
+        ((teacher, texts, "--train", gold, "--dev", gold, *output), "but the gold data has"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            distill(*arguments)
+    assert not (tmp_path / "out" / "model-best").exists()
