@@ -1,11 +1,15 @@
 """A pretrained encoder that is not trained, so that each text needs encoding only once."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from spacy.tokens import Doc
 from spacy.util import registry
-from thinc.api import Model, to_numpy
+from thinc.api import Model, Shim, to_numpy
+
+from ..errors import InputError
+from ..layers.int8 import use_int8
 
 MAX_BYTES = 4 << 30
 
@@ -21,12 +25,20 @@ class _Encodings:
         return _Encodings, ()
 
 
-def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callable]:
+def _transformer_shims(model: Model) -> list[Shim]:
+    return [shim for node in model.walk() for shim in node.shims if hasattr(shim, "_hfmodel")]
+
+
+def _forward(model: Model, docs: list[Doc], is_train: bool, *, int8: bool) -> tuple[list, Callable]:
     kept: _Encodings = model.attrs["encodings"]
     if is_train and not kept.arrays:
         kept.room = MAX_BYTES
     keys = [doc.to_array(["ORTH", "SPACY"]).tobytes() for doc in docs]
     new = {key: doc for key, doc in zip(keys, docs, strict=True) if key not in kept.arrays}
+    if int8:
+        # Loading replaces the module, so this cannot be done once and for all.
+        for shim in _transformer_shims(model):
+            use_int8(shim._model)
     arrays = map(to_numpy, model.layers[0].predict(list(new.values())) if new else ())
     found = dict(zip(new, arrays, strict=True))
     for key, array in found.items():
@@ -42,5 +54,8 @@ def _init(model: Model, X: list[Doc] | None = None, Y: object = None) -> None:
 
 
 @registry.architectures("spacy_ner_grammar.Frozen.v1")
-def build_frozen(encoder: Model) -> Model:
-    return Model("frozen", _forward, init=_init, layers=[encoder], attrs={"encodings": _Encodings()})
+def build_frozen(encoder: Model, *, int8: bool = False) -> Model:
+    if int8 and not _transformer_shims(encoder):
+        raise InputError("int8 is for an encoder from spacy-transformers: set it to false")
+    forward = partial(_forward, int8=int8)
+    return Model("frozen", forward, init=_init, layers=[encoder], attrs={"encodings": _Encodings()})

@@ -6,6 +6,7 @@ import spacy
 from thinc.api import Model
 
 from spacy_ner_grammar.architectures import frozen
+from spacy_ner_grammar.errors import InputError
 
 NLP = spacy.blank("en")
 
@@ -42,3 +43,8 @@ def test_texts_past_the_limit_are_encoded_again(model, monkeypatch):
     monkeypatch.setattr(frozen, "MAX_BYTES", 20)
     assert read(model, ["a b", "c d"], True) == ["a b", "c d"]
     assert read(model, ["a b", "c d"], True) == ["c d"]
+
+
+def test_int8_is_refused_where_it_would_do_nothing():
+    with pytest.raises(InputError, match="spacy-transformers"):
+        frozen.build_frozen(Model("lengths", forward), int8=True)
