@@ -11,6 +11,7 @@ from thinc.api import Model, Shim, to_numpy
 from ..errors import InputError
 from ..layers.int8 import use_int8
 
+FROZEN = "frozen"
 MAX_BYTES = 4 << 30
 
 
@@ -58,4 +59,4 @@ def build_frozen(encoder: Model, *, int8: bool = False) -> Model:
     if int8 and not _transformer_shims(encoder):
         raise InputError("int8 is for an encoder from spacy-transformers: set it to false")
     forward = partial(_forward, int8=int8)
-    return Model("frozen", forward, init=_init, layers=[encoder], attrs={"encodings": _Encodings()})
+    return Model(FROZEN, forward, init=_init, layers=[encoder], attrs={"encodings": _Encodings()})

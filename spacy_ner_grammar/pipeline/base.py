@@ -190,23 +190,23 @@ class EntityPipe(TrainablePipe):
                     correct.append(entity in wanted)
         self._learned.calibration = Calibration.fit(probabilities, correct)
 
-    def _restore(self, read: Callable[[str], bytes], folder: str) -> Self:
-        self._learned = storage.restore(self.model, read, folder)
+    def _restore(self, read: Callable[[str], bytes], folder: str, exclude: Iterable[str]) -> Self:
+        self._learned = storage.restore(self.model, read, folder, exclude)
         # A string that is first added inside nlp.memory_zone() vanishes with it.
         for label in self.labels:
             self.vocab.strings.add(label)
         return self
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        return srsly.msgpack_dumps(storage.dump(self._learned, self.model))
+        return srsly.msgpack_dumps(storage.dump(self._learned, self.model, exclude))
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
-        return self._restore(srsly.msgpack_loads(bytes_data).__getitem__, self.name)
+        return self._restore(srsly.msgpack_loads(bytes_data).__getitem__, self.name, exclude)
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         Path(path).mkdir(parents=True, exist_ok=True)
-        for name, data in storage.dump(self._learned, self.model).items():
+        for name, data in storage.dump(self._learned, self.model, exclude).items():
             Path(path, name).write_bytes(data)
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        return self._restore(lambda name: Path(path, name).read_bytes(), str(path))
+        return self._restore(lambda name: Path(path, name).read_bytes(), str(path), exclude)

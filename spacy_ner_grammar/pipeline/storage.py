@@ -1,7 +1,7 @@
 """A component's stored form: `cfg` (JSON), `weights.safetensors`, and `tok2vec` if it has an encoder."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,10 +29,10 @@ class Learned:
     dependency_labels: list[str] = field(default_factory=list)
 
 
-def dump(learned: Learned, model: NetworkModel) -> dict[str, bytes]:
+def dump(learned: Learned, model: NetworkModel, exclude: Iterable[str]) -> dict[str, bytes]:
     cfg = {"format_version": FORMAT_VERSION, **vars(learned)}
     files = {CFG: json.dumps(cfg, indent=2).encode(), WEIGHTS: model.shim.to_bytes()}
-    if model.tok2vec is not None:
+    if model.tok2vec is not None and TOK2VEC not in exclude:
         files[TOK2VEC] = model.tok2vec.to_bytes()
     return files
 
@@ -48,7 +48,9 @@ def _reading(place: str) -> Iterator[None]:
         raise InputError(message, place) from error
 
 
-def restore(model: NetworkModel, read: Callable[[str], bytes], folder: str) -> Learned:
+def restore(
+    model: NetworkModel, read: Callable[[str], bytes], folder: str, exclude: Iterable[str]
+) -> Learned:
     """Load the model from the files that `read` gives by name. `folder` is for messages."""
     with _reading(f"{folder}/{CFG}"):
         cfg: dict[str, Any] = dict(json.loads(read(CFG)))
@@ -66,7 +68,7 @@ def restore(model: NetworkModel, read: Callable[[str], bytes], folder: str) -> L
         n_labels = model.shim.cfg["n_labels"] if weights else 0
         if n_labels != len(learned.labels):
             raise ValueError(f"weights for {n_labels} labels, where {CFG} lists {len(learned.labels)}")
-    if model.tok2vec is not None:
+    if model.tok2vec is not None and TOK2VEC not in exclude:
         with _reading(f"{folder}/{TOK2VEC}"):
             model.tok2vec.from_bytes(read(TOK2VEC))
     return learned

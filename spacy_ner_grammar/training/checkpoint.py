@@ -12,8 +12,17 @@ import torch
 from spacy.language import Language
 from thinc.api import Model, Optimizer, PyTorchShim, to_numpy
 
+from ..architectures.adapter import NetworkModel
+from ..architectures.frozen import FROZEN
 from ..architectures.shim import NetworkShim
 from ..files import replacing
+from ..pipeline.storage import TOK2VEC
+
+
+def _unchanging(pipe: Any) -> list[str]:
+    """What need not be saved again. A frozen transformer can be a gigabyte."""
+    frozen = isinstance(pipe.model, NetworkModel) and any(layer.name == FROZEN for layer in pipe.model.layers)
+    return ["vocab", TOK2VEC] if frozen else ["vocab"]
 
 
 def save_pipeline(nlp: Language, path: Path, *, changed: list[str] | None) -> None:
@@ -30,7 +39,10 @@ def save_pipeline(nlp: Language, path: Path, *, changed: list[str] | None) -> No
                 path.rename(Path(folder, "old"))
             new.rename(path)
             return
-        nlp.to_disk(new, exclude=["vocab", "tokenizer", *(set(nlp.component_names) - set(changed))])
+        nlp.to_disk(new, exclude=["vocab", "tokenizer", *nlp.component_names])
+        for name in changed:
+            pipe: Any = nlp.get_pipe(name)
+            pipe.to_disk(new / name, exclude=_unchanging(pipe))
         for file in sorted(file for file in new.rglob("*") if file.is_file()):
             file.replace(path / file.relative_to(new))
 
@@ -68,7 +80,7 @@ def save_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer, history:
     averages = optimizer.averages or {}
     state = {
         "history": history,
-        "pipes": [pipe.to_bytes(exclude=["vocab"]) for pipe in pipes],
+        "pipes": [pipe.to_bytes(exclude=_unchanging(pipe)) for pipe in pipes],
         "learners": [shim.training_to_bytes() for shim in _shims(pipes)],
         "moments": moments,
         "averages": [to_numpy(averages[key]) if key in averages else None for key in _optimizer_keys(pipes)],
@@ -83,7 +95,7 @@ def load_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer) -> list[
     """Put the pipes, the optimizer and the random numbers back as they were, and return the history."""
     state: Any = srsly.read_msgpack(path)
     for pipe, data in zip(pipes, state["pipes"], strict=True):
-        pipe.from_bytes(data, exclude=["vocab"])
+        pipe.from_bytes(data, exclude=_unchanging(pipe))
     for shim, data in zip(_shims(pipes), state["learners"], strict=True):
         shim.training_from_bytes(data)
     ops = pipes[0].model.ops

@@ -150,10 +150,15 @@ def test_a_killed_run_leaves_a_model_and_resumes_to_the_same_result(train, sampl
     assert weights(killed) == weights(tmp_path / "whole")
 
 
-def test_a_transformer_resumes_with_its_optimizer(train, export, tiny_bert, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("config", "key"), [("transformer", "name"), ("frozen", "encoder.name")])
+def test_a_transformer_resumes_with_its_optimizer(
+    train, export, tiny_bert, tmp_path, monkeypatch, config, key
+):
     data = export("data.jsonl", tiny.CORPORA["tcaa"])
-    command = [data, data, "--model", "tcaa", "--lang", "en", "--base", "none", "--config", "transformer"]
-    command += ["--components.tcaa.model.tok2vec.name", tiny_bert, *steps(6, 2), "--output"]
+    command = [data, data, "--model", "tcaa", "--lang", "en", "--base", "none", "--config", config]
+    if config == "frozen":
+        command += ["--components.tcaa.model.tok2vec.encoder.transformer_config.num_hidden_layers", 1]
+    command += [f"--components.tcaa.model.tok2vec.{key}", tiny_bert, *steps(6, 2), "--output"]
     losses = {}
 
     def interrupt(*arguments):
@@ -167,4 +172,5 @@ def test_a_transformer_resumes_with_its_optimizer(train, export, tiny_bert, tmp_
     for name in "broken", "whole":
         train(*command, tmp_path / name, "--resume")
         losses[name] = [row["loss"] for row in json.loads((tmp_path / name / "history.json").read_text())]
+        assert spacy.load(tmp_path / name / "model-best").get_pipe("tcaa").labels
     assert losses["broken"] == losses["whole"]
