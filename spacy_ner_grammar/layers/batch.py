@@ -2,11 +2,27 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
+
+# A recurrent layer's call costs about as much as this many units.
+_MOST_PADDING = 96
+
+
+def _runs(lengths: list[int]) -> list[slice]:
+    """Cut the sequences, in their order, into runs that each need little padding."""
+    starts, longest, total = [0], 0, 0
+    for i, length in enumerate(lengths):
+        longest, total = max(longest, length), total + length
+        if (i + 1 - starts[-1]) * longest - total > _MOST_PADDING:
+            starts.append(i)
+            longest = total = length
+    return [slice(*edges) for edges in pairwise([*starts, len(lengths)])]
 
 
 class Sequences:
@@ -26,16 +42,29 @@ class Sequences:
         return self._sequence * self.mask.shape[1] + self.position
 
     @cached_property
-    def sweeps(self) -> list[tuple[Tensor, Tensor]]:
-        """For reading forwards, then backwards: the row to read at each step, (max_length, n_sequences), and
-        each unit's place in that table. A sequence that has ended repeats its last row.
+    def sweeps(self) -> list[tuple[list[Tensor], Tensor]]:
+        """For reading forwards, then backwards: tables of the row to read at each step, (max_length,
+        n_sequences) for each run of sequences, and each unit's place in those tables laid end to end.
+        A sequence that has ended repeats its last row.
         """
-        last = self.lengths.cumsum(0) - 1
-        steps = torch.arange(self.mask.shape[1], device=last.device)[:, None].minimum(self.lengths - 1)
+        lengths = self.lengths.cpu().numpy()
+        lasts, runs = lengths.cumsum() - 1, _runs(lengths.tolist())
+        ahead, back, origins, strides, size = [], [], [], [], 0
+        for run in runs:
+            steps = np.minimum(np.arange(lengths[run].max())[:, None], lengths[run] - 1)
+            ahead.append(lasts[run] - lengths[run] + 1 + steps)
+            back.append(lasts[run] - steps)
+            origins += range(size, size + steps.shape[1])
+            strides += [steps.shape[1]] * steps.shape[1]
+            size += steps.size
+        origin, stride = self._tensor(np.repeat([origins, strides], lengths, axis=1))
         return [
-            (last - self.lengths + 1 + steps, self._sequence.add(self.position, alpha=len(last))),
-            (last - steps, self._sequence.add(self.remaining, alpha=len(last))),
+            (list(map(self._tensor, tables)), origin.addcmul(step, stride))
+            for tables, step in ((ahead, self.position), (back, self.remaining))
         ]
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.lengths.device)
 
     def pad(self, x: Tensor) -> Tensor:
         """(n_units, ...) to (n_sequences, max_length, ...), with zeros after each sequence."""

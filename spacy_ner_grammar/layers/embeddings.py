@@ -22,8 +22,8 @@ class HashEmbedding(nn.Module):
 
     def forward(self, keys: Tensor) -> Tensor:
         """keys: (...,) to (..., width)."""
-        rows = ((keys[..., None] * keys.new_tensor(_MULTIPLIERS)) >> 32) % len(self.weight)
-        return F.embedding(rows, self.weight).sum(dim=-2)
+        rows = torch.stack([keys * multiplier for multiplier in _MULTIPLIERS]) >> 32
+        return F.embedding(rows % len(self.weight), self.weight).sum(dim=0)
 
 
 class CharacterCNN(nn.Module):
@@ -37,7 +37,7 @@ class CharacterCNN(nn.Module):
         """characters: (n_words, length, input_width), present: (n_words, length); to (n_words, width)."""
         x = F.pad(characters * present[..., None], (0, 0, 1, 1))
         x = self.linear(torch.cat([x[:, :-2], x[:, 1:-1], x[:, 2:]], dim=2))
-        return F.relu(x.masked_fill(~present[..., None], -1.0).max(dim=1).values)
+        return F.relu((x * present[..., None]).amax(dim=1))
 
 
 def drop_rows(x: Tensor, rate: float, training: bool) -> Tensor:

@@ -22,8 +22,8 @@ class Bidirectional(nn.Module):
     def forward(self, x: Tensor, sequences: Sequences) -> Tensor:
         """x: (n_units, input_width) to (n_units, width)."""
         halves = [
-            cell(take(x, rows))[0].flatten(0, 1).index_select(0, places)
-            for cell, (rows, places) in zip((self.ahead, self.back), sequences.sweeps, strict=True)
+            torch.cat([cell(take(x, rows))[0].flatten(0, 1) for rows in tables]).index_select(0, places)
+            for cell, (tables, places) in zip((self.ahead, self.back), sequences.sweeps, strict=True)
         ]
         return torch.cat(halves, dim=1)
 

@@ -54,7 +54,7 @@ class Side(nn.Module):
         if cells:
             grid, gate, *roles = cells
             spans = self.attention(*roles, grid) if roles else grid[:, :, None]
-            logits = logits + (F.relu(spans * gate[:, :, None]) * self.weight).sum(dim=3)
+            logits = logits + ((spans * gate[:, :, None]).relu_() * self.weight).sum(dim=3)
         return logits
 
 
@@ -135,10 +135,10 @@ class TcaaNetwork(Network):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """Each cell's likeliest `label` and its probability, `type`; each link's probability, `link`."""
         types, links = self.logits(batch)
-        types = types.softmax(dim=2)[..., 1:]
-        probability, label = types.max(dim=2)
-        outputs = {"type": probability, "label": label.int(), "link": links.softmax(dim=2)[..., 1]}
-        return outputs | {"types": types} if batch.every_label else outputs
+        types = types.movedim(2, 0).softmax(dim=0)[1:]
+        probability, label = types.max(dim=0)
+        outputs = {"type": probability, "label": label.int(), "link": links.diff()[..., 0].sigmoid()}
+        return outputs | {"types": types.movedim(0, 2)} if batch.every_label else outputs
 
     def loss(self, batch: Batch, targets: dict[str, Tensor]) -> Tensor:
         """Targets: `types` and `links`, as `encode_entities` makes them."""

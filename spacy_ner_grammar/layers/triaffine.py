@@ -47,9 +47,10 @@ class TriaffineAttention(nn.Module):
             queries = torch.einsum("nsab,rabm->nsrm", pairs, self.tensor)
             keys = _with_one(middle)
         n_spans, n_classes = queries.shape[1:3]
-        beyond = cells.new_full((n_spans, n_spans), -torch.inf).triu(1).repeat_interleave(n_classes, dim=0)
-        weights = torch.baddbmm(beyond, queries.flatten(1, 2), keys.mT).softmax(dim=2)
-        return torch.bmm(weights, cells).unflatten(1, (n_spans, n_classes))
+        beyond = cells.new_full((n_spans, n_spans), -torch.inf).tril(-1).repeat_interleave(n_classes, dim=1)
+        # A softmax over a short last axis is slow, so the queries lie along that one.
+        weights = torch.baddbmm(beyond, keys, queries.flatten(1, 2).mT).softmax(dim=1)
+        return torch.bmm(weights.mT, cells).unflatten(1, (n_spans, n_classes))
 
 
 class Biaffine(nn.Module):

@@ -39,3 +39,16 @@ def test_a_deep_encoder_of_odd_width_is_residual_after_its_first_layer(kind):
     hidden = first(x, SEQUENCES)
     assert hidden.shape == (len(x), 7)
     assert_close(encoder(x, SEQUENCES), hidden + second(hidden, SEQUENCES))
+
+
+@pytest.mark.parametrize("order", [sorted, list])
+def test_sequences_of_very_different_lengths_are_read_as_they_are_alone(order):
+    lengths = order(torch.randint(1, 90, (20,)).tolist())
+    encoder, x, sequences = (
+        Encoder("lstm", 3, 4),
+        torch.randn(sum(lengths), 3),
+        Sequences(torch.tensor(lengths)),
+    )
+    alone = [encoder(part, Sequences(torch.tensor([len(part)]))) for part in x.split(lengths)]
+    assert len(sequences.sweeps[0][0]) > 1
+    assert_close(encoder(x, sequences), torch.cat(alone))
