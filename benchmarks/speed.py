@@ -92,7 +92,10 @@ def arithmetic(texts: list[str]) -> tuple[int, float]:
     """The operations in our component's matrix products, and how many this machine does in a second."""
     docs = before_component(texts)
     # The counter cannot see inside oneDNN's fused LSTM.
-    with torch.backends.mkldnn.flags(enabled=False), FlopCounterMode(display=False) as counter:
+    with (
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+        FlopCounterMode(display=False) as counter,
+    ):
         nlp.pipeline[-1][1].predict(docs)
     a, b, seconds = torch.randn(2048, 256), torch.randn(256, 512), []
     for _ in range(30):

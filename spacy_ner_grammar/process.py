@@ -1,4 +1,15 @@
-"""A process-wide setting for our own commands and their workers. The library never calls it."""
+"""Process-wide settings for our own commands and their workers. The library never calls them."""
+
+import os
+
+
+def keep_few_kernels() -> None:
+    """torch keeps a compiled kernel for each of 1,024 input shapes, and batches of text seldom repeat one.
+
+    They fragment the heap, so memory creeps up by hundreds of megabytes. Call this before a network runs.
+    """
+    for name in "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY":
+        os.environ.setdefault(name, "32")
 
 
 def find_codecs_once() -> None:

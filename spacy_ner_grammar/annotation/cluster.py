@@ -18,7 +18,7 @@ from ray.data import ActorPoolStrategy, DataContext, Datasource, ReadTask
 from ray.data.block import BlockMetadata
 
 from ..errors import InputError
-from ..process import find_codecs_once
+from ..process import find_codecs_once, keep_few_kernels
 from .collection import Collection
 from .fingerprint import model_files
 from .ray_session import ray_session
@@ -99,6 +99,7 @@ class _Actor:
     def __init__(self, plan: Plan, shipped: list[ray.ObjectRef]) -> None:
         self._worker: Worker | InputError
         find_codecs_once()
+        keep_few_kernels()
         with tempfile.TemporaryDirectory(prefix="ner-grammar-") as folder:
             for name, content in ray.get(shipped[0]).items():
                 path = Path(folder, name)

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from ..annotation.options import BATCH_SIZE, InputFormat, Options
+from ..process import keep_few_kernels
 
 SOME_REJECTED = 3
 _ADDRESS = re.compile(r"auto|(\w+://)?[^/\\]+:\d+")
@@ -63,6 +64,7 @@ def annotate(
         address = arguments.pop(place)
         model, source, output = arguments
     allow_long_cells()
+    keep_few_kernels()
     started = time.perf_counter()
     job = Job(
         model,
