@@ -15,8 +15,13 @@ from threadpoolctl import threadpool_limits
 from spacy_ner_grammar.workflows.catalogue import CORPORA
 from spacy_ner_grammar.workflows.runs import Run
 
-MARKERS = {"stock": "s", "default": "o", "frozen": "^"}
-NAMES = {"stock": "spaCy's own", "default": "ours, default", "frozen": "ours, frozen transformer"}
+MARKERS = {"stock": "s", "default": "o", "distilled": "D", "frozen": "^"}
+NAMES = {
+    "stock": "spaCy's own",
+    "default": "ours, default",
+    "distilled": "ours, distilled",
+    "frozen": "ours, frozen transformer",
+}
 
 
 def measure(corpus: str, n_sentences: int) -> dict[str, tuple[float, float]]:
