@@ -111,6 +111,5 @@ def _entity_keys(nlp: Language) -> list[str | None]:
 
 def _without_activations(doc: Doc) -> Doc:
     """A transformer leaves kilobytes a token on each Doc, which no output needs."""
-    if Doc.has_extension("trf_data"):
-        doc._.trf_data = None
+    doc.user_data.pop(("._.", "trf_data", None, None), None)  # type: ignore[call-overload]
     return doc

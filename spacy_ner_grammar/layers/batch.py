@@ -49,15 +49,15 @@ class Sequences:
         """
         lengths = self.lengths.cpu().numpy()
         lasts, runs = lengths.cumsum() - 1, _runs(lengths.tolist())
-        ahead, back, origins, strides, size = [], [], [], [], 0
+        ahead, back, size = [], [], 0
+        layout: list[tuple[int, int]] = []  # Each sequence's first place, and the stride between its places.
         for run in runs:
             steps = np.minimum(np.arange(lengths[run].max())[:, None], lengths[run] - 1)
             ahead.append(lasts[run] - lengths[run] + 1 + steps)
             back.append(lasts[run] - steps)
-            origins += range(size, size + steps.shape[1])
-            strides += [steps.shape[1]] * steps.shape[1]
+            layout += [(size + column, steps.shape[1]) for column in range(steps.shape[1])]
             size += steps.size
-        origin, stride = self._tensor(np.repeat([origins, strides], lengths, axis=1))
+        origin, stride = self._tensor(np.repeat(np.transpose(layout), lengths, axis=1))
         return [
             (list(map(self._tensor, tables)), origin.addcmul(step, stride))
             for tables, step in ((ahead, self.position), (back, self.remaining))
