@@ -36,7 +36,7 @@ def _forward(model: Model, docs: list[Doc], is_train: bool, *, int8: bool) -> tu
         kept.room = MAX_BYTES
     keys = [doc.to_array(["ORTH", "SPACY"]).tobytes() for doc in docs]
     new = {key: doc for key, doc in zip(keys, docs, strict=True) if key not in kept.arrays}
-    if int8:
+    if int8 and new:
         # Loading replaces the module, so this cannot be done once and for all.
         for shim in _transformer_shims(model):
             use_int8(shim._model)

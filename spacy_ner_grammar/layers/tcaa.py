@@ -133,7 +133,10 @@ class TcaaNetwork(Network):
         return results[0], results[1][:, 1:]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        """Each cell's likeliest `label` and its probability, `type`; each link's probability, `link`."""
+        """Each cell's likeliest `label` and its probability, `type`; each link's probability, `link`.
+
+        With `batch.every_label`, also each label's probability, `types`.
+        """
         types, links = self.logits(batch)
         types = types.movedim(2, 0).softmax(dim=0)[1:]
         probability, label = types.max(dim=0)

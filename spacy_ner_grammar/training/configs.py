@@ -9,7 +9,7 @@ from spacy.util import load_config, registry
 from thinc.api import Config
 
 from ..errors import InputError
-from .upstream import base_config, enabled_components, grammar_components, has_vectors
+from .upstream import base_config, enabled_components, grammar_components, has_vectors, last_component
 
 COMPONENTS = {"norg": "norg", "bem": "bem_ner", "tcaa": "tcaa"}
 PEERS = {"norg": "ner", "bem": "ner", "tcaa": "spancat"}
@@ -99,10 +99,8 @@ def fine_tuning_config(model: str, trained: Path, labels: list[str]) -> Config:
     """Source everything from a trained pipeline, and go on training its entity component."""
     old, config = base_config(trained), shipped_config(model)
     names = enabled_components(old)
-    targets = [name for name in names if old["components"][name]["factory"] == COMPONENTS[model]]
-    if not targets:
+    if (target := last_component(old, [COMPONENTS[model]])) is None:
         raise InputError(f"has no {COMPONENTS[model]} component to fine-tune, only {names}", trained)
-    target = targets[-1]
     if "spacy_ner_grammar" in str(old["training"]["optimizer"]):
         config["training"]["optimizer"] = old["training"]["optimizer"]
     config["nlp"].update(lang=old["nlp"]["lang"], pipeline=names)

@@ -18,7 +18,7 @@ from .job import TrainingJob
 from .loop import BEST
 from .teaching import teach
 from .unlabelled import first_words, new_texts, open_texts, read_pieces, swap_names
-from .upstream import base_config, enabled_components, grammar_components
+from .upstream import base_config, enabled_components, grammar_components, last_component
 
 _MODELS = {factory: model for model, factory in COMPONENTS.items()}
 
@@ -34,14 +34,6 @@ class Distillation:
     max_words: int = 1_000_000
 
 
-def _component(teacher: Path) -> str:
-    config = base_config(teacher)
-    names = enabled_components(config)
-    if ours := [name for name in names if config["components"][name]["factory"] in _MODELS]:
-        return ours[-1]
-    raise InputError(f"a teacher needs one of {', '.join(_MODELS)}, and this has only {names}", teacher)
-
-
 def student_job(
     distillation: Distillation, output: Path, *, train: Path | None, dev: Path | None, base: str | None
 ) -> TrainingJob:
@@ -49,7 +41,10 @@ def student_job(
     teacher = find_pipeline(distillation.teacher).resolve()
     if teacher == (output / BEST).resolve():
         raise InputError("holds the teacher: name another output folder", output)
-    name, config = _component(teacher), base_config(teacher)
+    config = base_config(teacher)
+    if (name := last_component(config, _MODELS)) is None:
+        names = enabled_components(config)
+        raise InputError(f"a teacher needs one of {', '.join(_MODELS)}, and this has only {names}", teacher)
     block = config["components"][name]
     collection = open_texts(distillation.texts, distillation.reading) if distillation.texts else None
     job = TrainingJob(

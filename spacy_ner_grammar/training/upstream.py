@@ -1,5 +1,6 @@
 """The pretrained pipeline that supplies vectors and grammar."""
 
+from collections.abc import Container
 from pathlib import Path
 
 from spacy.util import load_config, load_meta
@@ -45,6 +46,12 @@ def credits(base: Path) -> list[dict[str, str]]:
 
 def enabled_components(config: Config) -> list[str]:
     return [name for name in config["nlp"]["pipeline"] if name not in config["nlp"]["disabled"]]
+
+
+def last_component(config: Config, factories: Container[str]) -> str | None:
+    """The last enabled component that one of these factories makes."""
+    names = reversed(enabled_components(config))
+    return next((name for name in names if config["components"][name]["factory"] in factories), None)
 
 
 def grammar_components(base: Path) -> list[str]:
