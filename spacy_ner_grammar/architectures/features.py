@@ -100,6 +100,12 @@ def _part_row(index: dict[int, int], parts: Iterable[str]) -> int:
     return next((index[key] for key in keys if key in index), -1)
 
 
+def _end_rows(index: dict[int, int], word: str) -> tuple[int, int]:
+    """The rows of the word's longest known beginning and ending, or -1."""
+    lengths = range(min(len(word) - 1, _LONGEST_PART), 1, -1)
+    return _part_row(index, (word[:n] for n in lengths)), _part_row(index, (word[-n:] for n in lengths))
+
+
 def _look_up(vocab: Vocab, forms: list[int], lower_forms: list[int], *, parts: bool) -> np.ndarray:
     """Each form's vector, or its lower case's, or zero; scaled alike whatever the table's own scale.
 
@@ -114,12 +120,10 @@ def _look_up(vocab: Vocab, forms: list[int], lower_forms: list[int], *, parts: b
         rows = np.array([index.get(a, index.get(b, -1)) for a, b in zip(forms, lower_forms, strict=True)])
         unknown = rows < 0
         found = to_numpy(vectors.data[rows]) * ~unknown[:, None]
-        for i in np.flatnonzero(unknown) if parts else ():
-            word = vocab.strings[forms[i]]
-            lengths = range(min(len(word) - 1, _LONGEST_PART), 1, -1)
-            for weight, found_parts in (0.5, (word[:n] for n in lengths)), (1, (word[-n:] for n in lengths)):
-                if (row := _part_row(index, found_parts)) >= 0:
-                    vector = to_numpy(vectors.data[row])
-                    found[i] += weight * vector / (np.linalg.norm(vector) + 1e-12)
+        if parts and unknown.any():
+            rows = np.array([_end_rows(index, vocab.strings[forms[i]]) for i in np.flatnonzero(unknown)])
+            ends = to_numpy(vectors.data[rows]) * (rows >= 0)[..., None]
+            ends /= np.linalg.norm(ends, axis=2, keepdims=True) + 1e-12
+            found[unknown] = 0.5 * ends[:, 0] + ends[:, 1]
     found = found / np.sqrt(np.square(found).mean(axis=1, keepdims=True) + 1e-12)
     return np.column_stack([found, unknown]) if parts else found

@@ -11,6 +11,7 @@ from torch.testing import assert_close
 from spacy_ner_grammar.layers.batch import Batch, Sequences
 from spacy_ner_grammar.layers.bem import BemNetwork, BemSettings
 from spacy_ner_grammar.layers.embeddings import WordSettings
+from spacy_ner_grammar.layers.graph import TreeLayer
 from spacy_ner_grammar.layers.norg import N_PARTS_OF_SPEECH, NorgNetwork, NorgSettings
 from spacy_ner_grammar.layers.paths import encode_entities
 from spacy_ner_grammar.layers.tcaa import TcaaNetwork, TcaaSettings
@@ -268,3 +269,22 @@ def test_tcaas_logits_equal_a_plain_loop_over_the_cells_of_its_grid():
                 assert_close(types[i, i - j], cell(network.types, i, j))
             else:
                 assert_close(links[i, j - i - 1], cell(network.links, i, j))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_gpu_gives_the_cpus_scores_and_gradients(variant):
+    network, sentences, targets = example(VARIANTS[variant])
+    batch, results = join(sentences), []
+    for device in "cpu", "cuda":
+        features, wanted = (
+            {key: x.to(device) for key, x in rows.items()} for rows in (batch.features, concatenate(targets))
+        )
+        moved = Batch(Sequences(batch.sequences.lengths.to(device)), features, batch.encoded.to(device))
+        # By default cuDNN multiplies with ten bits of precision.
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            outputs = {key: x for key, x in network.to(device).eval()(moved).items() if key != "label"}
+            for module in network.modules():
+                module.training = isinstance(module, torch.nn.RNNBase | TreeLayer)
+            results.append([outputs, gradients(network, network.loss(moved, wanted))])
+    assert_close(*results, check_device=False, atol=1e-4, rtol=1e-3)

@@ -6,9 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import spacy
 import tiny
+from thinc.api import has_cupy_gpu, use_ops
+from typer.testing import CliRunner
 
 from spacy_ner_grammar.architectures.encoding import Encoding
 from spacy_ner_grammar.architectures.units import Units, Window
+from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.training.configs import COMPONENTS, PEERS, VARIANTS, shipped_config, use_base
 
 ODD = ["", " \n ", "🙂", "x" * 20_000]
@@ -76,6 +79,32 @@ def test_a_transformer_is_safe_in_an_application(trained, tiny_bert, model, vari
         assert [scores(doc) for doc in pool.map(nlp, texts)] == alone
     assert [scores(doc) for doc in pickle.loads(pickle.dumps(nlp)).pipe(texts)] == alone
     assert all(isinstance(value, list) for value in nlp(texts[0]).user_data.values())
+
+
+@pytest.mark.skipif(not has_cupy_gpu, reason="needs a CUDA GPU and CuPy")
+@pytest.mark.parametrize("variant", ["default", *RATES])
+@pytest.mark.parametrize("model", COMPONENTS)
+def test_a_gpu_trains_and_teaches_and_its_pipeline_agrees_on_a_cpu(trained, tmp_path, model, variant):
+    name, rate = COMPONENTS[model], RATES.get(variant, 0.002)
+    quicker = "--training.max_steps", 30, "--training.optimizer.learn_rate.rate", rate
+    (tmp_path / "new.txt").write_text(tiny.texts(name)[0] * 2, encoding="utf-8")
+    distill = "distill", tmp_path / "out/model-best", tmp_path / "new.txt", "--output", tmp_path / "student"
+    # The commands choose the GPU for the whole process, and leaving this block undoes that.
+    with use_ops("numpy"):
+        nlp = trained(model, variant, "--gpu-id", 0, *quicker)
+        assert next(nlp.get_pipe(name).model.shim.network.parameters()).is_cuda
+        on_gpu = list(nlp.pipe(tiny.texts(name) + ODD))
+        result = CliRunner().invoke(
+            app, [*map(str, distill + quicker), "--gpu-id", "0"], catch_exceptions=False
+        )
+        assert "Saved" in result.output
+    floats = {f"components.{name}.model.tok2vec.int8": False} if variant == "frozen" else {}
+    nlp = spacy.load(tmp_path / "out/model-best", config={f"components.{name}.threshold": 0.5} | floats)
+    pairs = [(tiny.found(nlp(doc.text), name, 3), tiny.found(doc, name, 3)) for doc in on_gpu[:4]]
+    assert any(on_cpu for on_cpu, _ in pairs)
+    for on_cpu, scored in pairs:
+        scores = {entity[:-1]: entity[-1] for entity in scored}
+        assert [scores[entity[:-1]] for entity in on_cpu] == pytest.approx([e[-1] for e in on_cpu], abs=0.02)
 
 
 @pytest.mark.parametrize("model", COMPONENTS)
