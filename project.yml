@@ -129,7 +129,20 @@ commands:
     script:
       - >-
         python -m spacy_ner_grammar.cli.project benchmark
-        "${vars.corpus}" "${vars.source}" ${vars.seeds} docs/results.md
+        "${vars.corpus}" "${vars.source}" ${vars.seeds} docs/results.md --gpu-id=${vars.gpu_id}
+
+  - name: ablate-norg
+    help: Train the baselines and ablations of the NorG paper, and write its tables in docs/papers.md.
+    script:
+      - python -m spacy_ner_grammar.cli.project ablate norg ${vars.seed} docs/papers.md --gpu-id=${vars.gpu_id}
+  - name: ablate-bem
+    help: Train the baselines and ablations of the BEM-NER paper, and write its tables in docs/papers.md.
+    script:
+      - python -m spacy_ner_grammar.cli.project ablate bem ${vars.seed} docs/papers.md --gpu-id=${vars.gpu_id}
+  - name: ablate-tcaa
+    help: Train the baselines and ablations of the TCAA paper, and write its tables in docs/papers.md.
+    script:
+      - python -m spacy_ner_grammar.cli.project ablate tcaa ${vars.seed} docs/papers.md --gpu-id=${vars.gpu_id}
 
   - name: wheel
     help: Build a wheel of a trained pipeline, with a model card.

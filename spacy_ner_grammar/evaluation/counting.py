@@ -45,8 +45,8 @@ def _groups(entity: Entity, sentence: Sentence, depth: int, names: set[str] | No
     yield "label", entity.label
     yield "depth", str(depth)
     length = sum(len(sentence.tokens_under(*fragment)) for fragment in entity.fragments)
-    yield "entity_length", _bucket(length, ENTITY_LENGTHS)
-    yield "sentence_length", _bucket(len(sentence.starts), SENTENCE_LENGTHS)
+    yield "entity_length", bucket(length, ENTITY_LENGTHS)
+    yield "sentence_length", bucket(len(sentence.starts), SENTENCE_LENGTHS)
     if depth:
         yield "nested"
     if suffix := label_suffix(entity.label):
@@ -55,5 +55,5 @@ def _groups(entity: Entity, sentence: Sentence, depth: int, names: set[str] | No
         yield "seen", "seen" if entity_text(sentence.text, entity) in names else "unseen"
 
 
-def _bucket(length: int, buckets: dict[str, float]) -> str:
+def bucket(length: int, buckets: dict[str, float]) -> str:
     return list(buckets)[bisect_left(list(buckets.values()), length)]

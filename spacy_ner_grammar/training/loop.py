@@ -3,6 +3,7 @@
 It takes the same steps as `spacy train` does with the same config.
 """
 
+import json
 import time
 from collections.abc import Iterator
 from itertools import repeat
@@ -37,6 +38,11 @@ def _write_config(nlp: Language, given: Config, path: Path) -> None:
     config["components"].update({name: c for name, c in given["components"].items() if "source" in c})
     with replacing(path) as temporary:
         config.to_disk(temporary, interpolate=False)
+
+
+def read_history(output: Path) -> list[dict]:
+    """A row for each evaluation of the finished run in `output`."""
+    return json.loads((output / HISTORY).read_text(encoding="utf-8"))
 
 
 def _best(history: list[dict]) -> dict:
@@ -100,7 +106,8 @@ def run_training(given: Config, output: Path, *, gpu_id: int, meta: dict[str, An
             # The reader has already run the upstream components.
             with nlp.select_pipes(disable=list(config["corpora"].get("dev", {}).get("upstream", ()))):
                 score, scores = evaluate()
-            history.append(row | {"score": score, "seconds": round(time.process_time() - started, 1)})
+            seconds = round(time.process_time() - started, 1)
+            history.append(row | {"score": score, "seconds": seconds, "gpu": gpu_id >= 0})
             finished = before_to_disk(nlp)
             if score == _best(history)["score"]:
                 update_meta(settings, nlp, {"other_scores": scores, "losses": {}})

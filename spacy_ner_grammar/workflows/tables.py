@@ -1,0 +1,56 @@
+"""The tables of results that the workflows write into the docs, and their cells."""
+
+import re
+import statistics
+from pathlib import Path
+
+from ..errors import InputError
+from ..evaluation.counting import count_sets
+from ..evaluation.tally import Scores, Tally
+from ..files import replacing
+from .runs import Entities
+
+
+def _scores(gold: Entities, sides: list[list[Entities]]) -> Scores:
+    """A group for each side, with its seeds pooled."""
+    tally = Tally(len(gold))
+    for side, seeds in enumerate(sides):
+        for sentences in seeds:
+            for index, pair in enumerate(zip(gold, sentences, strict=True)):
+                count_sets(tally, index, side, *pair)
+    return Scores(tally)
+
+
+def strict_f1(gold: Entities, found: Entities) -> float:
+    pairs = list(zip(gold, found, strict=True))
+    return 200 * sum(len(a & b) for a, b in pairs) / max(1, sum(len(a) + len(b) for a, b in pairs))
+
+
+def f1_cell(gold: Entities, seeds: list[Entities]) -> str:
+    """With several seeds, the mean, the standard deviation and their number."""
+    values = [strict_f1(gold, found) for found in seeds]
+    spread = f" ± {statistics.stdev(values):.1f} ({len(values)})" if values[1:] else ""
+    return f"{statistics.mean(values):.1f}{spread}"
+
+
+def difference_cell(gold: Entities, seeds: list[Entities], other: list[Entities]) -> str:
+    """The gain in F1 over `other`, with its interval from resampling the sentences."""
+    difference = _scores(gold, [seeds, other]).difference(0, 1)
+    interval = ", ".join(f"{100 * edge:.1f}" for edge in difference["intervals"]["f1"] or ())
+    return f"{100 * difference['f1']:+.1f}" + (f" [{interval}]" if interval else "")
+
+
+def write_rows(page: Path, name: str, rows: list[list[str]], *, keep_others: bool = False) -> None:
+    """Replace the rows of the table under the line `<!-- name -->`.
+
+    With `keep_others`, only those that share the new rows' first cell, and the table is sorted by that.
+    """
+    text = page.read_text(encoding="utf-8")
+    if not (table := re.search(rf"^<!-- {name} -->\n(?:\|.*\n){{2}}((?:\|.*\n)*)", text, re.M)):
+        raise InputError(f"has no table under a line `<!-- {name} -->`", page)
+    lines = [f"| {' | '.join(row)} |\n" for row in rows]
+    if keep_others:
+        lines += [line for line in table[1].splitlines(True) if not line.startswith(f"| {rows[0][0]} |")]
+        lines.sort(key=lambda line: line.split("|")[1].strip("` "))
+    with replacing(page) as temporary:
+        temporary.write_text(text[: table.start(1)] + "".join(lines) + text[table.end(1) :], encoding="utf-8")

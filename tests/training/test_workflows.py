@@ -1,0 +1,101 @@
+"""The workflows that train several models, on the sample corpus and for a few steps each."""
+
+import gzip
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import spacy
+from spacy.tokens import DocBin
+from spacy.util import registry
+
+from spacy_ner_grammar.cli import project
+from spacy_ner_grammar.evaluation import evaluate_pipeline
+from spacy_ner_grammar.formats import read_docs
+from spacy_ner_grammar.training.configs import COMPONENTS, override, shipped_config
+from spacy_ner_grammar.workflows.ablations import PAPERS, paper_runs
+from spacy_ner_grammar.workflows.runs import Run
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch, sample, base):
+    files = {"nob/train": "dev", "nob/dev": "test", "nob/test": "test"}
+    files |= {"nno/train": "train", "nno/dev": "test", "nno/test": "test"}
+    for name, split in files.items():
+        path = tmp_path / "corpora" / f"norne-{name}.conllu.gz"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(gzip.compress((sample / f"{split}.conllu").read_bytes()))
+    (tmp_path / "pipelines/nb_core_news_md").mkdir(parents=True)
+    (tmp_path / "pipelines/nb_core_news_md/nb_core_news_md-0").symlink_to(base)
+    for name in "corpora", "pipelines":
+        monkeypatch.setenv(f"NER_GRAMMAR_{name.upper()}", str(tmp_path / name))
+    run_job = project.run_job
+    monkeypatch.setattr(project, "run_job", lambda job, _: run_job(job, ["--training.max_steps", "20"]))
+    monkeypatch.chdir(tmp_path)
+    project.prepare("norg", "norne-nob", "none")
+    return tmp_path
+
+
+def table(page, name):
+    lines = page.read_text("utf-8").split(f"<!-- {name} -->\n")[1].split("\n\n")[0].splitlines()
+    head, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    return [dict(zip(head, row, strict=True)) for row in rows]
+
+
+def figures(run, split):
+    nlp = spacy.load(run.output / "model-best")
+    return evaluate_pipeline(nlp, read_docs(run.data / f"{split}.spacy", nlp)[0], given=run.inputs[0])
+
+
+def test_the_benchmark_gives_the_scorers_figures_for_every_finished_model(checkout):
+    page = Path(shutil.copy(DOCS / "results.md", checkout))
+    project.distill("norg", "norne-nob", "paper", "default", 0)
+    project.benchmark("norne-nob", "none", 1, page)
+    (row,) = (row for row in table(page, "benchmark") if row["Corpus"] == "`norne-nob`")
+    for config in "stock", "default", "distilled":
+        f1 = 100 * figures(Run("norg", config=config), "test")["overall"]["f1"]
+        assert row[config.title()].split("<br>")[0] == f"{f1:.1f}"
+    assert row["Frozen"] == "" and not row["Default"].startswith("0.0")
+
+    student = Run("norg", config="distilled").output
+    assert "NorNE Nynorsk" in str(json.loads((student / "model-best/meta.json").read_bytes())["sources"])
+    vocab = spacy.blank("nb").vocab
+    taught, related, test = (
+        {doc.text.strip() for path in paths for doc in DocBin().from_disk(path).get_docs(vocab)}
+        for paths in (
+            (student / "taught").iterdir(),
+            [Path("corpus/norne-nno/train.spacy")],
+            [Path("corpus/norne-nob/test.spacy")],
+        )
+    )
+    assert taught & related and taught - related and not taught & test
+
+
+def test_a_paper_gets_its_tables_and_plots(checkout, monkeypatch):
+    page = Path(shutil.copy(DOCS / "papers.md", checkout))
+    (runs,), (_, grammars) = PAPERS["norg"].values()
+    runs = [run for run in runs if run.name in ("whole", "lstm")]
+    monkeypatch.setitem(PAPERS, "norg", {"norg": [runs], "grammar": [grammars[::2]]})
+    project.ablate("norg", 0, page)
+    for run, row in zip(runs, table(page, "norg"), strict=True):
+        found = figures(run, "dev")
+        expected = (f"{100 * found[group]['f1']:.1f}" for group in ("boundary_only", "overall"))
+        assert list(row.values())[:4] == [run.title, f"{run.published:.2f}", *expected]
+    assert re.match(r"[+-]\d+\.\d \[", table(page, "grammar")[1]["Difference"])
+    assert (checkout / "norg-curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("model", PAPERS)
+def test_every_ablation_is_a_valid_model_of_its_own(model):
+    runs, seen, name = paper_runs(model, 0), set(), COMPONENTS[model]
+    for run in runs:
+        block = override(shipped_config(model, run.config), run.job(-1).overrides)["components"][name][
+            "model"
+        ]
+        settings = registry.resolve({"model": block})["model"].shim._make.args
+        seen.add((settings, run.grammar))
+    assert len(seen) == len(runs)
