@@ -13,6 +13,7 @@ from thinc.api import Adam
 
 FACTORIES = ("norg", "bem_ner", "tcaa")
 KEYS = {"norg": "norg", "bem_ner": "bem_ner", "tcaa": "sc"}
+OPTIONS = {"norg": "norg", "bem_ner": "bem", "tcaa": "tcaa"}  # What --model calls each.
 LANGS = {"norg": "nb", "bem_ner": "zh", "tcaa": "en"}
 
 # An entity is its label and the text of each fragment.

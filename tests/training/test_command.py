@@ -12,7 +12,6 @@ from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.training import loop
 
 PLAIN = ["--lang", "nb", "--base", "none", "--grammar", "none"]
-MODELS = {"norg": "norg", "bem_ner": "bem", "tcaa": "tcaa"}
 
 
 def steps(n, every=None):
@@ -29,7 +28,7 @@ def history(folder):
 
 def test_an_export_becomes_a_pipeline_and_takes_a_new_label(train, export, factory, tmp_path):
     corpus = [(text, [e for e in found if not e[2:]]) for text, found in tiny.CORPORA[factory]]
-    data, model = export("data.jsonl", corpus), ["--model", MODELS[factory]]
+    data, model = export("data.jsonl", corpus), ["--model", tiny.OPTIONS[factory]]
     options = ["--lang", tiny.LANGS[factory], "--base", "none", *["--grammar", "none"] * (factory == "norg")]
     train(data, data, "--output", tmp_path / "old", *model, *options, *steps(75))
     nlp = spacy.load(tmp_path / "old" / "model-best")

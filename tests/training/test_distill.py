@@ -20,7 +20,6 @@ from spacy_ner_grammar.pipeline.spans import write_entities
 from spacy_ner_grammar.training import teaching
 from spacy_ner_grammar.training.unlabelled import swap_names
 
-MODELS = {"norg": "norg", "bem_ner": "bem", "tcaa": "tcaa"}
 ONE_STEP = "--training.max_steps", 1
 
 
@@ -86,7 +85,7 @@ def test_a_student_learns_what_only_the_teacher_knows(train, export, factory, tm
     )
     options = ["--lang", tiny.LANGS[factory], "--base", "none", *["--grammar", "none"] * (factory == "norg")]
     steps = "--training.max_steps", 100, "--training.eval_frequency", 100
-    train(data, data, "--output", tmp_path / "teacher", "--model", MODELS[factory], *options, *steps)
+    train(data, data, "--output", tmp_path / "teacher", "--model", tiny.OPTIONS[factory], *options, *steps)
     command = tmp_path / "teacher/model-best", data, "--train", gold, "--dev", gold, "--swaps", 0
     distill(*command, "--output", tmp_path / "student", *steps)
     nlp = spacy.load(tmp_path / "student" / "model-best")
