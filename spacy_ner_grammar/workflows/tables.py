@@ -43,14 +43,18 @@ def difference_cell(gold: Entities, seeds: list[Entities], other: list[Entities]
 def write_rows(page: Path, name: str, rows: list[list[str]], *, keep_others: bool = False) -> None:
     """Replace the rows of the table under the line `<!-- name -->`.
 
-    With `keep_others`, only those that share the new rows' first cell, and the table is sorted by that.
+    With `keep_others`, a row is named by its first two cells, and only what the new rows fill is replaced.
     """
     text = page.read_text(encoding="utf-8")
     if not (table := re.search(rf"^<!-- {name} -->\n(?:\|.*\n){{2}}((?:\|.*\n)*)", text, re.M)):
         raise InputError(f"has no table under a line `<!-- {name} -->`", page)
-    lines = [f"| {' | '.join(row)} |\n" for row in rows]
     if keep_others:
-        lines += [line for line in table[1].splitlines(True) if not line.startswith(f"| {rows[0][0]} |")]
-        lines.sort(key=lambda line: line.split("|")[1].strip("` "))
+        old = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table[1].splitlines()]
+        named = {tuple(row[:2]): row for row in old}
+        for row in rows:
+            before = named.get(tuple(row[:2]), row)
+            named[tuple(row[:2])] = [new or cell for new, cell in zip(row, before, strict=True)]
+        rows = sorted(named.values(), key=lambda row: row[0].strip("`"))
+    lines = [f"| {' | '.join(row)} |\n" for row in rows]
     with replacing(page) as temporary:
         temporary.write_text(text[: table.start(1)] + "".join(lines) + text[table.end(1) :], encoding="utf-8")

@@ -55,11 +55,11 @@ def test_the_benchmark_gives_the_scorers_figures_for_every_finished_model(checko
     page = Path(shutil.copy(DOCS / "results.md", checkout))
     project.distill("norg", "norne-nob", "paper", "default", 0)
     project.benchmark("norne-nob", "none", 1, page)
-    (row,) = (row for row in table(page, "benchmark") if row["Corpus"] == "`norne-nob`")
+    row = next(row for row in table(page, "benchmark") if row["Corpus"] == "`norne-nob`")
     for config in "stock", "default", "distilled":
         f1 = 100 * figures(Run("norg", config=config), "test")["overall"]["f1"]
         assert row[config.title()].split("<br>")[0] == f"{f1:.1f}"
-    assert row["Frozen"] == "" and not row["Default"].startswith("0.0")
+    assert not row["Default"].startswith("0.0")
 
     student = Run("norg", config="distilled").output
     assert "NorNE Nynorsk" in str(json.loads((student / "model-best/meta.json").read_bytes())["sources"])

@@ -50,12 +50,13 @@ def test_only_a_runs_own_finished_seeds_count(tmp_path, monkeypatch):
     assert [run.seed for run in Run("tcaa", seed=5).finished_seeds()] == [0, 2, 10]
 
 
-def test_a_corpus_replaces_its_own_rows_only(tmp_path):
+def test_a_corpus_replaces_only_the_cells_that_it_fills(tmp_path):
     page, rest = tmp_path / "results.md", "\n| `b` | other table |\n"
-    page.write_text(f"{HEAD}| `b` | 1 |\n| `b` | 2 |\n| `b-c` | 3 |\n{rest}")
-    for rows in [["`b`", "9"], ["`b`", "8"]], [["`a`", "7"]]:
+    page.write_text(f"{HEAD}| `b` | x | 1 | 2 |\n| `b-c` | x | 3 |  |\n{rest}")
+    for rows in [["`b`", "x", "9", ""], ["`b`", "y", "8", ""]], [["`a`", "x", "7", "6"]]:
         write_rows(page, "benchmark", rows, keep_others=True)
-    assert page.read_text() == f"{HEAD}| `a` | 7 |\n| `b` | 9 |\n| `b` | 8 |\n| `b-c` | 3 |\n{rest}"
+    body = "| `a` | x | 7 | 6 |\n| `b` | x | 9 | 2 |\n| `b` | y | 8 |  |\n| `b-c` | x | 3 |  |\n"
+    assert page.read_text() == HEAD + body + rest
     write_rows(page, "benchmark", [["z", "1"], ["y", "2"]])
     assert page.read_text() == f"{HEAD}| z | 1 |\n| y | 2 |\n{rest}"
     with pytest.raises(InputError, match="has no table"):
