@@ -34,9 +34,10 @@ _TAKEN = "already holds a model: pass --resume or --overwrite, or name another"
 
 @dataclass
 class TrainingJob:
-    """The options of `ner-grammar train`, and last, what `ner-grammar distill` adds.
+    """The options of `ner-grammar train`, and last, what the workflows and `ner-grammar distill` add.
 
-    `taught` gives further training Docs, from a blank pipeline and the two gold splits.
+    `taught` gives further training Docs, from a blank pipeline and the two gold splits. `parser` is the
+    folder for the parser of `--grammar treebank`, where several jobs share one.
     """
 
     train: Path
@@ -56,6 +57,7 @@ class TrainingJob:
     meta: dict[str, Any] = field(default_factory=dict)
     gold_key: str | None = None
     taught: Callable[[Language, list[Doc], list[Doc]], list[Doc]] | None = None
+    parser: Path | None = None
 
 
 def _fingerprint(config: Config, splits: list[list[Doc]]) -> str:
@@ -116,7 +118,7 @@ def _train_grammar(job: TrainingJob, splits: list[list[Doc]], nlp: Language, bas
     parsed = _require_grammar(job, splits)
     join = partial(Doc.from_docs, exclude=["spans", "user_data"])  # type: ignore[call-arg]
     joined = [list(map(join, minibatch(docs, 5))) for docs in parsed]
-    return _run_stage(job, config, joined, job.output / "grammar", nlp, {}).resolve()
+    return _run_stage(job, config, joined, job.parser or job.output / "grammar", nlp, {}).resolve()
 
 
 def _choose_grammar(

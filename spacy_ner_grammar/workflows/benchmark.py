@@ -19,19 +19,19 @@ def _merge(sentences: Entities) -> Entities:
     return [{e._replace(label=_MERGED.get(e.label, e.label)) for e in entities} for entities in sentences]
 
 
-def training_ratio(ours: Path, stock: Path) -> float | None:
+def training_ratio(ours: Path, stock: Path, parser: Path) -> float | None:
     """Our CPU time until dev F1 first reaches the peer's best, over the peer's; None if it never does."""
     best = max(read_history(stock), key=lambda row: row["score"])
     reached = next((row["seconds"] for row in read_history(ours) if row["score"] >= best["score"]), None)
-    if reached is not None and (ours / "grammar" / HISTORY).exists():
-        reached += read_history(ours / "grammar")[-1]["seconds"]
+    if reached is not None and (parser / HISTORY).exists():
+        reached += read_history(parser)[-1]["seconds"]
     return None if reached is None else reached / best["seconds"]
 
 
-def time_cell(pairs: list[tuple[Path, Path]]) -> str:
+def time_cell(pairs: list[tuple[Path, Path]], parser: Path) -> str:
     """The mean ratio, over the seeds that both sides trained on a CPU."""
     on_cpu = [pair for pair in pairs if not any(row.get("gpu") for run in pair for row in read_history(run))]
-    ratios = [training_ratio(*pair) for pair in on_cpu]
+    ratios = [training_ratio(*pair, parser) for pair in on_cpu]
     if None in ratios:
         return "not reached"
     return f"{statistics.mean(filter(None, ratios)):.2f}×" if ratios else ""
@@ -53,4 +53,5 @@ def benchmark_rows(run: Run) -> list[list[str]]:
         if _merge(gold) != gold:
             merged = (list(map(_merge, seeds)) for seeds in sides)
             rows.append([f"{_INPUTS[given]}, GPE merged", *_cells(_merge(gold), *merged)])
-    return [[f"`{run.corpus_name}`", *row, "" if i else time_cell(pairs)] for i, row in enumerate(rows)]
+    time = time_cell(pairs, run.parser)
+    return [[f"`{run.corpus_name}`", *row, "" if i else time] for i, row in enumerate(rows)]

@@ -29,17 +29,16 @@ def test_seeds_give_a_mean_and_a_spread_and_the_difference_is_paired():
 
 def test_training_time_runs_to_the_peers_best_and_includes_our_parser(tmp_path):
     ours, stock = history(tmp_path / "ours", 0.5, 0.7, 0.9), history(tmp_path / "stock", 0, 0, 0, 0.7, 0.6)
-    assert training_ratio(ours, stock) == 0.5
-    assert time_cell([(stock, ours)]) == "not reached"
-    history(ours / "grammar", 0.1, 0.2)
-    assert training_ratio(ours, stock) == 1
+    assert training_ratio(ours, stock, tmp_path) == 0.5
+    assert time_cell([(stock, ours)], tmp_path) == "not reached"
+    assert training_ratio(ours, stock, history(tmp_path / "parser", 0.1, 0.2)) == 1
 
 
 def test_training_time_leaves_out_runs_on_a_gpu(tmp_path):
     ours, stock = history(tmp_path / "ours", 0.5, 0.7), history(tmp_path / "stock", 0, 0, 0, 0.7)
     on_gpu = history(tmp_path / "gpu", 0.9, gpu=True)
-    assert time_cell([(ours, stock), (on_gpu, stock), (ours, on_gpu)]) == "0.50×"
-    assert time_cell([(on_gpu, stock)]) == ""
+    assert time_cell([(ours, stock), (on_gpu, stock), (ours, on_gpu)], tmp_path) == "0.50×"
+    assert time_cell([(on_gpu, stock)], tmp_path) == ""
 
 
 def test_only_a_runs_own_finished_seeds_count(tmp_path, monkeypatch):
@@ -48,6 +47,11 @@ def test_only_a_runs_own_finished_seeds_count(tmp_path, monkeypatch):
         history(tmp_path / "training" / f"tcaa-{name}", 0.5)
     (tmp_path / "training" / "tcaa-genia-seed1").mkdir()
     assert [run.seed for run in Run("tcaa", seed=5).finished_seeds()] == [0, 2, 10]
+
+
+def test_a_corpus_trains_one_parser_for_all_its_configs_and_seeds():
+    runs = Run("norg", "norne-nno"), Run("norg", "norne-nno", "frozen", "treebank", 2)
+    assert {run.job(-1).parser.as_posix() for run in runs} == {"training/norg-norne-nno/grammar"}
 
 
 def test_a_corpus_replaces_only_the_cells_that_it_fills(tmp_path):
