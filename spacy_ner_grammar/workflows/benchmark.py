@@ -31,10 +31,11 @@ def training_ratio(ours: Path, stock: Path, parser: Path) -> float | None:
 def time_cell(pairs: list[tuple[Path, Path]], parser: Path) -> str:
     """The mean ratio, over the seeds that both sides trained on a CPU."""
     on_cpu = [pair for pair in pairs if not any(row.get("gpu") for run in pair for row in read_history(run))]
-    ratios = [training_ratio(*pair, parser) for pair in on_cpu]
-    if None in ratios:
-        return "not reached"
-    return f"{statistics.mean(filter(None, ratios)):.2f}×" if ratios else ""
+    ratios = [ratio for pair in on_cpu if (ratio := training_ratio(*pair, parser)) is not None]
+    parts = [f"{statistics.mean(ratios):.2f}×"] if ratios else []
+    if missed := len(on_cpu) - len(ratios):
+        parts.append(f"not reached in {missed} of {len(on_cpu)}")
+    return "; ".join(parts)
 
 
 def _cells(gold: Entities, stock: list[Entities], *tiers: list[Entities]) -> list[str]:

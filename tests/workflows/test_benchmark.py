@@ -30,7 +30,7 @@ def test_seeds_give_a_mean_and_a_spread_and_the_difference_is_paired():
 def test_training_time_runs_to_the_peers_best_and_includes_our_parser(tmp_path):
     ours, stock = history(tmp_path / "ours", 0.5, 0.7, 0.9), history(tmp_path / "stock", 0, 0, 0, 0.7, 0.6)
     assert training_ratio(ours, stock, tmp_path) == 0.5
-    assert time_cell([(stock, ours)], tmp_path) == "not reached"
+    assert time_cell([(stock, ours), (ours, stock)], tmp_path) == "0.50×; not reached in 1 of 2"
     assert training_ratio(ours, stock, history(tmp_path / "parser", 0.1, 0.2)) == 1
 
 
