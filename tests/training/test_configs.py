@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import spacy
 import tiny
-from thinc.api import has_cupy_gpu, use_ops
+from thinc.api import use_ops
+from thinc.compat import has_cupy_gpu
 from typer.testing import CliRunner
 
 from spacy_ner_grammar.architectures.encoding import Encoding
