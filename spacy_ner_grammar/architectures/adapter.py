@@ -72,7 +72,7 @@ def _safe_after_fork() -> Iterator[None]:
 
 def _tensors(rows: Rows, network: Network) -> dict[str, torch.Tensor]:
     device = next(network.parameters()).device
-    return {name: torch.from_numpy(array).to(device, non_blocking=True) for name, array in rows.items()}
+    return {name: torch.from_numpy(array).to(device) for name, array in rows.items()}
 
 
 def _projected_words(model: NetworkModel, keys: np.ndarray, vocab: Vocab) -> np.ndarray:

@@ -62,8 +62,7 @@ class NetworkShim(Shim):
     @property
     def learner(self) -> Network:
         if self._learner is None:
-            # Moving the copy, even to where it is, puts an LSTM's weights back in the one block of cuDNN's.
-            self._learner = copy.deepcopy(self.network).to(next(self.network.parameters()).device).train()
+            self._learner = copy.deepcopy(self.network).train()
             # Thinc's own Adam takes each tensor through NumPy, at three times the cost.
             self._optimizer = torch.optim.AdamW(self._learner.parameters(), fused=True)
         return self._learner

@@ -48,8 +48,7 @@ class Sequences:
         A sequence that has ended repeats its last row.
         """
         lengths = self.lengths.cpu().numpy()
-        # On a GPU it is the calls that cost, and padding is free.
-        lasts, runs = lengths.cumsum() - 1, _runs(lengths.tolist()) if self.lengths.is_cpu else [slice(None)]
+        lasts, runs = lengths.cumsum() - 1, _runs(lengths.tolist())
         ahead, back, size = [], [], 0
         layout: list[tuple[int, int]] = []  # Each sequence's first place, and the stride between its places.
         for run in runs:
@@ -65,7 +64,7 @@ class Sequences:
         ]
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.lengths.device, non_blocking=True)
+        return torch.from_numpy(array).to(self.lengths.device)
 
     def pad(self, x: Tensor) -> Tensor:
         """(n_units, ...) to (n_sequences, max_length, ...), with zeros after each sequence."""
