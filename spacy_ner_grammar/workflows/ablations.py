@@ -40,7 +40,7 @@ def _vary(whole: Ablation, *variants: tuple[str, str, float | None, dict[str, An
 _LEARNED = {"words.vectors": False, "words.attributes": ["ORTH"]}
 _NORG = Ablation("norg", "norne-nob", "paper", "gold", 0, "whole", "NorG", 96.48, training={"max_epochs": 10})
 _DEFAULT_NORG = Ablation("norg", "norne-nob")
-# Larger batches and fewer epochs than the default's keep seven runs within a working day of one core.
+# The default's CPU encoder, with larger batches and fewer epochs because it is trained seven times.
 _TCAA = Ablation(
     "tcaa",
     "genia",
