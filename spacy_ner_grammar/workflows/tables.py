@@ -22,8 +22,7 @@ def _scores(gold: Entities, sides: list[list[Entities]]) -> Scores:
 
 
 def strict_f1(gold: Entities, found: Entities) -> float:
-    pairs = list(zip(gold, found, strict=True))
-    return 200 * sum(len(a & b) for a, b in pairs) / max(1, sum(len(a) + len(b) for a, b in pairs))
+    return 100 * _scores(gold, [[found]]).score(0)["f1"]
 
 
 def f1_cell(gold: Entities, seeds: list[Entities]) -> str:
