@@ -1,7 +1,9 @@
 """F1 against speed, for the workflows' results and their stock peers. docs/results.md gives the method."""
 
-import json
+import statistics
 import time
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from spacy_ner_grammar.workflows.catalogue import CORPORA
 from spacy_ner_grammar.workflows.runs import Run
+from spacy_ner_grammar.workflows.tables import strict_f1
 
 MARKERS = {"stock": "s", "default": "o", "distilled": "D", "frozen": "^"}
 NAMES = {
@@ -25,21 +28,28 @@ NAMES = {
 
 
 def measure(corpus: str, n_sentences: int) -> dict[str, tuple[float, float]]:
-    """For each trained config, its whole pipeline's speed over the stock peer's, and its F1."""
-    runs = {config: Run(CORPORA[corpus].model, corpus, config) for config in MARKERS}
-    scored = {config: run.output / "test-text.json" for config, run in runs.items()}
-    trained = [config for config in runs if config == "stock" or scored[config].exists()]
-    pipelines = {config: spacy.load(runs[config].output / "model-best") for config in trained}
-    docs = DocBin().from_disk(runs["stock"].data / "train.spacy").get_docs(spacy.blank("xx").vocab)
-    texts = [sentence.text for doc in docs for sentence in doc.sents][:n_sentences]
+    """For each trained config, its whole pipeline's speed over the stock peer's, and its mean F1."""
+    run = Run(CORPORA[corpus].model, corpus)
+    trained = {config: seeds for config in MARKERS if (seeds := replace(run, config=config).finished_seeds())}
+    if "stock" not in trained:
+        raise typer.BadParameter(f"no peer is trained: spacy project run benchmark . --vars.corpus {corpus}")
+    pipelines = {config: spacy.load(seeds[0].output / "model-best") for config, seeds in trained.items()}
+    docs = DocBin().from_disk(run.data / "train.spacy").get_docs(spacy.blank("xx").vocab)
+    texts = islice((sentence.text for doc in docs for sentence in doc.sents), n_sentences)
     seconds = dict.fromkeys(trained, 0.0)
     for turn, batch in enumerate(minibatch(texts, 256)):
         for config, nlp in pipelines.items():
             started = time.perf_counter()
             list(nlp.pipe(batch))
             seconds[config] += time.perf_counter() - started if turn else 0
-    f1 = {config: 100 * json.loads(scored[config].read_bytes())["overall"]["f1"] for config in trained}
-    return {config: (seconds["stock"] / seconds[config], f1[config]) for config in trained}
+    gold = [set(sentence.entities) for sentence in run.sentences("test")]
+    return {
+        config: (
+            seconds["stock"] / seconds[config],
+            statistics.mean(strict_f1(gold, seed.entities("test", "text")) for seed in seeds),
+        )
+        for config, seeds in trained.items()
+    }
 
 
 def main(
