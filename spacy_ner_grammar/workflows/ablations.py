@@ -113,6 +113,7 @@ PAPERS: dict[str, dict[str, list[list[Ablation]]]] = {
         ]
     },
 }
+PLOTTED = {"norg": ("whole", "lstm", "cnn", "gcn")}
 
 
 def paper_runs(model: str, seed: int) -> list[Ablation]:

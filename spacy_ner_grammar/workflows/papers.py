@@ -9,11 +9,10 @@ from matplotlib.figure import Figure
 from ..evaluation.counting import SENTENCE_LENGTHS, bucket
 from ..files import replacing
 from ..training.loop import read_history
-from .ablations import PAPERS, Ablation
+from .ablations import PAPERS, PLOTTED, Ablation, paper_runs
 from .runs import Entities
 from .tables import difference_cell, f1_cell, strict_f1, write_rows
 
-_PLOTTED = "whole", "lstm", "cnn", "gcn"
 _LEAST_ENTITIES = 30
 
 
@@ -61,11 +60,11 @@ def plot_runs(runs: Sequence[Ablation], path: Path) -> None:
 
 
 def write_paper(model: str, page: Path) -> None:
-    """Write the paper's tables into the page, and for NorG its plots beside the page."""
+    """Write the paper's finished runs into the page's tables, and its plots beside the page."""
     for name, groups in PAPERS[model].items():
         write_rows(
             page, name, [row for group in groups for row in group_rows(group, published=name == model)]
         )
-    if model == "norg":
-        (runs,) = PAPERS[model][model]
-        plot_runs([run for run in runs if run.name in _PLOTTED], page.with_name("norg-curves.png"))
+    plotted = [run for run in paper_runs(model, 0) if run.name in PLOTTED.get(model, ())]
+    if plotted and all(run.finished_seeds() for run in plotted):
+        plot_runs(plotted, page.with_name(f"{model}-curves.png"))

@@ -26,7 +26,9 @@ def strict_f1(gold: Entities, found: Entities) -> float:
 
 
 def f1_cell(gold: Entities, seeds: list[Entities]) -> str:
-    """With several seeds, the mean, the standard deviation and their number."""
+    """With several seeds, the mean, the standard deviation and their number; with none, nothing."""
+    if not seeds:
+        return ""
     values = [strict_f1(gold, found) for found in seeds]
     spread = f" ± {statistics.stdev(values):.1f} ({len(values)})" if values[1:] else ""
     return f"{statistics.mean(values):.1f}{spread}"
@@ -34,26 +36,29 @@ def f1_cell(gold: Entities, seeds: list[Entities]) -> str:
 
 def difference_cell(gold: Entities, seeds: list[Entities], other: list[Entities]) -> str:
     """The gain in F1 over `other`, with its interval from resampling the sentences."""
+    if not seeds or not other:
+        return ""
     difference = _scores(gold, [seeds, other]).difference(0, 1)
     interval = ", ".join(f"{100 * edge:.1f}" for edge in difference["intervals"]["f1"] or ())
     return f"{100 * difference['f1']:+.1f}" + (f" [{interval}]" if interval else "")
 
 
-def write_rows(page: Path, name: str, rows: list[list[str]], *, keep_others: bool = False) -> None:
+def write_rows(
+    page: Path, name: str, rows: list[list[str]], *, n_keys: int = 1, keep_others: bool = False
+) -> None:
     """Replace the rows of the table under the line `<!-- name -->`.
 
-    With `keep_others`, a row is named by its first two cells, and only what the new rows fill is replaced.
+    A row is named by its first `n_keys` cells, and an empty cell keeps what that row had there. With
+    `keep_others`, rows that are not named stay too, and all are sorted.
     """
     text = page.read_text(encoding="utf-8")
     if not (table := re.search(rf"^<!-- {name} -->\n(?:\|.*\n){{2}}((?:\|.*\n)*)", text, re.M)):
         raise InputError(f"has no table under a line `<!-- {name} -->`", page)
-    if keep_others:
-        old = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table[1].splitlines()]
-        named = {tuple(row[:2]): row for row in old}
-        for row in rows:
-            before = named.get(tuple(row[:2]), row)
-            named[tuple(row[:2])] = [new or cell for new, cell in zip(row, before, strict=True)]
-        rows = sorted(named.values(), key=lambda row: row[0].strip("`"))
+    old_rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table[1].splitlines())
+    old, new = ({tuple(row[:n_keys]): row for row in each} for each in (old_rows, rows))
+    for key in old.keys() & new.keys():
+        new[key] = [cell or before for cell, before in zip(new[key], old[key], strict=True)]
+    rows = sorted((old | new).values(), key=lambda row: row[0].strip("`")) if keep_others else [*new.values()]
     lines = [f"| {' | '.join(row)} |\n" for row in rows]
     with replacing(page) as temporary:
         temporary.write_text(text[: table.start(1)] + "".join(lines) + text[table.end(1) :], encoding="utf-8")

@@ -17,6 +17,7 @@ from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.training.configs import COMPONENTS, override, shipped_config
 from spacy_ner_grammar.workflows.ablations import PAPERS, paper_runs
 from spacy_ner_grammar.workflows.runs import Run
+from spacy_ner_grammar.workflows.tables import write_rows
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -75,11 +76,25 @@ def test_the_benchmark_gives_the_scorers_figures_for_every_finished_model(checko
     assert taught & related and taught - related and not taught & test
 
 
-def test_a_paper_gets_its_tables_and_plots(checkout, monkeypatch):
+def test_a_paper_gets_each_row_as_it_ends_and_then_its_plots(checkout, monkeypatch):
     page = Path(shutil.copy(DOCS / "papers.md", checkout))
     (runs,), (_, grammars) = PAPERS["norg"].values()
     runs = [run for run in runs if run.name in ("whole", "lstm")]
     monkeypatch.setitem(PAPERS, "norg", {"norg": [runs], "grammar": [grammars[::2]]})
+    write_rows(page, "norg", [[run.title, "", "earlier", "earlier", ""] for run in runs])
+    train = project.run_job
+
+    def stop_at_the_second(job, extra):
+        if job.output == runs[1].output:
+            raise KeyboardInterrupt
+        train(job, extra)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(project, "run_job", stop_at_the_second)
+        project.ablate("norg", 0, page)
+    assert [row["Strict"] == "earlier" for row in table(page, "norg")] == [False, True]
+    assert not (checkout / "norg-curves.png").exists()
+
     project.ablate("norg", 0, page)
     for run, row in zip(runs, table(page, "norg"), strict=True):
         found = figures(run, "dev")

@@ -58,10 +58,11 @@ def test_a_corpus_replaces_only_the_cells_that_it_fills(tmp_path):
     page, rest = tmp_path / "results.md", "\n| `b` | other table |\n"
     page.write_text(f"{HEAD}| `b` | x | 1 | 2 |\n| `b-c` | x | 3 |  |\n{rest}")
     for rows in [["`b`", "x", "9", ""], ["`b`", "y", "8", ""]], [["`a`", "x", "7", "6"]]:
-        write_rows(page, "benchmark", rows, keep_others=True)
+        write_rows(page, "benchmark", rows, n_keys=2, keep_others=True)
     body = "| `a` | x | 7 | 6 |\n| `b` | x | 9 | 2 |\n| `b` | y | 8 |  |\n| `b-c` | x | 3 |  |\n"
     assert page.read_text() == HEAD + body + rest
-    write_rows(page, "benchmark", [["z", "1"], ["y", "2"]])
-    assert page.read_text() == f"{HEAD}| z | 1 |\n| y | 2 |\n{rest}"
+    write_rows(page, "benchmark", [["z", "1", "2"], ["y", "3", "4"]])
+    write_rows(page, "benchmark", [["x", "", ""], ["z", "", "5"]])
+    assert page.read_text() == f"{HEAD}| x |  |  |\n| z | 1 | 5 |\n{rest}"
     with pytest.raises(InputError, match="has no table"):
         write_rows(page, "other", [["`a`", "7"]])
