@@ -117,5 +117,8 @@ PLOTTED = {"norg": ("whole", "lstm", "cnn", "gcn")}
 
 
 def paper_runs(model: str, seed: int) -> list[Ablation]:
-    runs = (run for groups in PAPERS[model].values() for group in groups for run in group)
-    return list({run.stem: replace(run, seed=seed) for run in runs}.values())
+    """Each run once, with the title that it has in its first table."""
+    runs: dict[Path, Ablation] = {}
+    for run in (run for groups in PAPERS[model].values() for group in groups for run in group):
+        runs.setdefault(run.stem, replace(run, seed=seed))
+    return list(runs.values())

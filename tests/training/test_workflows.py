@@ -114,3 +114,7 @@ def test_every_ablation_is_a_valid_model_of_its_own(model):
         settings = registry.resolve({"model": block})["model"].shim._make.args
         seen.add((settings, run.grammar))
     assert len(seen) == len(runs)
+
+
+def test_a_run_in_two_tables_is_plotted_under_its_first_title():
+    assert [run.title for run in paper_runs("norg", 0) if run.name == "whole"] == ["NorG"]
