@@ -9,3 +9,8 @@ class InputError(ValueError):
     def __init__(self, message: str, path: Path | str | None = None, line: int | None = None) -> None:
         place = "" if path is None else f"{path}: " if line is None else f"{path}:{line}: "
         super().__init__(place + message)
+
+
+def check_choice(setting: str, value: object, allowed: tuple[object, ...]) -> None:
+    if value not in allowed:
+        raise InputError(f"{setting} is {value!r}, but must be one of {', '.join(map(repr, allowed))}")

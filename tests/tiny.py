@@ -132,7 +132,7 @@ def run(nlp, text):
 
 def found(doc, factory, digits=None):
     """The entities in the component's groups, as the corpora above give them; with `digits`, scored."""
-    from spacy_ner_grammar.pipeline.entities import read_entities
+    from spacy_ner_grammar.runtime.entities import read_entities
 
     rows = sorted(
         ((entity.label, *(doc.text[start:end] for start, end in entity.fragments)), score)

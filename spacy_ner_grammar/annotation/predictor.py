@@ -11,8 +11,8 @@ from spacy.pipeline import Lemmatizer
 from spacy.tokens import Doc, SpanGroup
 
 from ..errors import InputError
-from ..pipeline.entities import Entity, output_key, read_entities
 from ..pipeline.loading import load_pipeline
+from ..runtime.entities import Entity, output_key, read_entities
 
 # The first words seen stay in the vocabulary, where the tokenizer can cache them. They are the common ones.
 KEPT_WORDS = 20_000

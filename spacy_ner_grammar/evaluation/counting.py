@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Set
 
-from ..pipeline.entities import Entity
+from ..runtime.entities import Entity
 from .gold import Sentence, entity_text
 from .overlaps import depths
 from .predicting import Prediction

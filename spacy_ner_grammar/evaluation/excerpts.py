@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..pipeline.entities import Entity
+from ..runtime.entities import Entity
 from .gold import Sentence
 from .mistakes import Mistake
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from spacy.tokens import Doc, Span
 
 from ..errors import InputError
-from ..pipeline.entities import GOLD_KEY, Entity, read_entities
+from ..runtime.entities import GOLD_KEY, Entity, read_entities
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..pipeline.entities import Entity
+from ..runtime.entities import Entity
 from .overlaps import shared, size, sweep
 from .predicting import Prediction
 

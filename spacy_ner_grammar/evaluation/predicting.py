@@ -8,7 +8,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..errors import InputError
-from ..pipeline.entities import Entity, output_key, read_entities
+from ..runtime.entities import Entity, output_key, read_entities
 from .given import disabled_components, make_input
 from .gold import Sentence
 

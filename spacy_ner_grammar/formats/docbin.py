@@ -8,7 +8,7 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 from thinc.types import Ints2d
 
-from ..pipeline.entities import GOLD_KEY, discontinuous_key
+from ..runtime.entities import GOLD_KEY, discontinuous_key
 from . import source as limits
 from .cleaning import check_nesting
 from .docs import DISCONTINUOUS_KEY, set_entities

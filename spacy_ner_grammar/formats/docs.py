@@ -13,7 +13,7 @@ from spacy.tokens import Doc, Span
 from spacy.util import filter_spans
 from thinc.types import Ints2d
 
-from ..pipeline.entities import GOLD_KEY, discontinuous_key
+from ..runtime.entities import GOLD_KEY, discontinuous_key
 from .document import Document, Grammar, Range, locate
 from .report import Report
 from .source import Source, show

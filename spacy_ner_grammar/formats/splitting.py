@@ -9,7 +9,7 @@ from spacy.attrs import DEP, ENT_IOB, ENT_TYPE, HEAD, LEMMA, MORPH, POS, SENT_ST
 from spacy.tokens import Doc, Span
 from thinc.types import Ints2d
 
-from ..pipeline.entities import GOLD_KEY
+from ..runtime.entities import GOLD_KEY
 from .docs import DISCONTINUOUS_KEY, set_sentence_starts
 from .source import Source, show
 

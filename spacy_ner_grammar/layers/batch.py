@@ -8,8 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..errors import InputError
-
 # A recurrent layer's call costs about as much as this many units.
 _MOST_PADDING = 96
 
@@ -119,8 +117,3 @@ class Network(nn.Module):
 
     def loss(self, batch: Batch, targets: dict[str, Tensor]) -> Tensor:
         raise NotImplementedError
-
-
-def check_choice(setting: str, value: object, allowed: tuple[object, ...]) -> None:
-    if value not in allowed:
-        raise InputError(f"{setting} is {value!r}, but must be one of {', '.join(map(repr, allowed))}")

@@ -6,13 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..errors import InputError
-from .batch import Batch, Network, check_choice
+from ..errors import InputError, check_choice
+from ..runtime.tags import TagScheme
+from .batch import Batch, Network
 from .crf import ConstrainedCRF
 from .embeddings import CharacterCNN, HashEmbedding, Input, drop_rows
 from .encoders import Encoder
 from .lexicon import Lexicon, WordMatches, prefix_keys
-from .tags import TagScheme
 from .window_attention import WindowAttention
 
 BOUNDARIES = ("start", "end")

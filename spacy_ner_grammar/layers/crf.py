@@ -7,8 +7,8 @@ import torch
 import torchcrf
 from torch import Tensor
 
-from .lattice import Lattice
-from .tags import OUTSIDE, TagScheme
+from ..runtime.lattice import Lattice
+from ..runtime.tags import OUTSIDE, TagScheme
 
 Found = list[tuple[int, int, int, float]]
 """Entities: start, end, label, and the probability of exactly that entity."""

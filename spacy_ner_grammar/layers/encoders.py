@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .batch import Sequences, check_choice, take
+from ..errors import check_choice
+from .batch import Sequences, take
 
 
 class Bidirectional(nn.Module):

@@ -6,8 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..errors import InputError
-from .batch import check_choice
+from ..errors import InputError, check_choice
 
 KINDS = ("attention", "gcn", "chebyshev")
 DIRECTIONS = ("down", "up")

@@ -6,12 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..runtime.tags import TagScheme
 from .batch import Batch, Network, take
 from .crf import ConstrainedCRF
 from .embeddings import HashEmbedding, Input, WordEmbedding, WordSettings, drop_rows
 from .encoders import Encoder
 from .graph import TreeLayer
-from .tags import TagScheme
 
 N_PARTS_OF_SPEECH = 21
 

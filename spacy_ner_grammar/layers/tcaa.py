@@ -7,12 +7,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..errors import InputError
+from ..runtime.paths import IGNORED
 from .batch import Batch, Network
 from .embeddings import Input, WordEmbedding, WordSettings
 from .encoders import Encoder
 from .grid import Grid
 from .neighbours import NeighbourLoss
-from .paths import IGNORED
 from .triaffine import Biaffine, TriaffineAttention
 
 BATCH_CELLS = 16_384

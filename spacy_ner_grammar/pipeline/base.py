@@ -14,12 +14,12 @@ from spacy.vectors import Vectors
 from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer, set_dropout_rate
 
-from ..architectures.adapter import Job, NetworkModel
-from ..architectures.units import Rows, Units
 from ..errors import InputError
+from ..models.adapter import Job, NetworkModel
+from ..runtime.calibration import Calibration
+from ..runtime.entities import Entity
+from ..runtime.units import Rows, Units
 from . import storage
-from .calibration import Calibration
-from .entities import Entity
 from .gold import Gold
 
 

@@ -9,12 +9,12 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from thinc.api import Model
 
-from ..architectures.bem import fill_lexicon
-from ..architectures.units import Rows, Units
-from ..layers.batch import check_choice
+from ..errors import check_choice
 from ..layers.bem import BemNetwork
+from ..models.bem import fill_lexicon
+from ..runtime.boundaries import EXTENSIONS, split_tokens, write_boundaries
+from ..runtime.units import Rows, Units
 from .base import Prediction
-from .boundaries import EXTENSIONS, split_tokens, write_boundaries
 from .flat import SCORE_WEIGHTS, FlatPipe
 from .gold import Gold
 from .loading import find_pipeline

@@ -10,13 +10,13 @@ import numpy as np
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
-from ..architectures.adapter import Job
-from ..architectures.units import Rows, Units, first_rows
 from ..layers.crf import ConstrainedCRF, Found
+from ..models.adapter import Job
+from ..runtime.entities import Entity, entity_of
+from ..runtime.spans import blocked_tokens, score_in, write_ents, write_group
+from ..runtime.units import Rows, Units, first_rows
 from .base import EntityPipe, Prediction
-from .entities import Entity, entity_of
 from .gold import Gold, strict_scores
-from .spans import blocked_tokens, score_in, write_ents, write_group
 
 SCORE_WEIGHTS = {"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None}
 _DECODE_UNITS = 20_000

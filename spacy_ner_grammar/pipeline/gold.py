@@ -11,7 +11,7 @@ from spacy.scorer import PRFScore
 from spacy.tokens import Doc
 from spacy.util import filter_spans
 
-from .entities import GOLD_KEY, Entity, entity_of, read_entities
+from ..runtime.entities import GOLD_KEY, Entity, entity_of, read_entities
 from .soft import SOFT_KEY, draw_entities
 
 

@@ -9,8 +9,8 @@ from spacy.tokens import Doc
 from spacy.training import Example
 from thinc.api import Model
 
-from ..architectures.norg import GrammarFeatures
-from ..architectures.words import word_settings  # noqa: F401 (registers the default config's names)
+from ..models.norg import GrammarFeatures
+from ..models.words import word_settings  # noqa: F401 (registers the default config's names)
 from .flat import SCORE_WEIGHTS, FlatPipe
 
 DEFAULT_CONFIG = {

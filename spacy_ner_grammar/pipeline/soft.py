@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 from spacy.tokens import Doc
 
-from .entities import Entity, read_entities
+from ..runtime.entities import Entity, read_entities
 
 SOFT_KEY = "ner_grammar_teacher"
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from ..architectures.adapter import NetworkModel
 from ..errors import InputError
-from .calibration import Calibration
+from ..models.adapter import NetworkModel
+from ..runtime.calibration import Calibration
 
 FORMAT_VERSION = 1
 CFG, WEIGHTS, TOK2VEC = "cfg", "weights.safetensors", "tok2vec"

@@ -12,15 +12,15 @@ from spacy.training import Example
 from spacy.util import logger
 from thinc.api import Model
 
-from ..architectures import tcaa, words  # noqa: F401 (registers the default config's names)
-from ..architectures.adapter import Job
-from ..architectures.units import Rows, Units, first_rows
 from ..errors import InputError
-from ..layers.paths import Path, decode_entities, encode_entities, longest_step
+from ..models import tcaa, words  # noqa: F401 (registers the default config's names)
+from ..models.adapter import Job
+from ..runtime.entities import Entity, discontinuous_key, read_entities
+from ..runtime.paths import Path, decode_entities, encode_entities, longest_step
+from ..runtime.spans import write_entities, write_ents
+from ..runtime.units import Rows, Units, first_rows
 from .base import EntityPipe, Prediction
-from .entities import Entity, discontinuous_key, read_entities
 from .gold import Gold, strict_scores
-from .spans import write_entities, write_ents
 
 DEFAULT_CONFIG = {
     "model": {

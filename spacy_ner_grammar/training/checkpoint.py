@@ -12,10 +12,10 @@ import torch
 from spacy.language import Language
 from thinc.api import Model, Optimizer, PyTorchShim, to_numpy
 
-from ..architectures.adapter import NetworkModel
-from ..architectures.frozen import FROZEN
-from ..architectures.shim import NetworkShim
 from ..files import replacing
+from ..models.adapter import NetworkModel
+from ..models.frozen import FROZEN
+from ..models.shim import NetworkShim
 from ..pipeline.storage import TOK2VEC
 
 

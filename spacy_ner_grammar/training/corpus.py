@@ -13,8 +13,7 @@ from spacy.training import Example
 from spacy.training.corpus import walk_corpus
 from spacy.util import logger, registry
 
-from ..errors import InputError
-from ..layers.batch import check_choice
+from ..errors import InputError, check_choice
 from .pieces import split_document
 
 _GRAMMAR = [LEMMA, POS, TAG, MORPH, HEAD, DEP]

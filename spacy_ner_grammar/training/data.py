@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 
 from ..errors import InputError
 from ..formats import read_docs
-from ..pipeline.entities import GOLD_KEY, read_entities
+from ..runtime.entities import GOLD_KEY, read_entities
 from .pieces import split_document
 
 _DEV_SHARE = 0.15

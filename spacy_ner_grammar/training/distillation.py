@@ -10,8 +10,8 @@ from spacy.util import load_meta
 
 from ..annotation.options import Options
 from ..errors import InputError
-from ..pipeline.entities import GOLD_KEY
 from ..pipeline.loading import find_pipeline
+from ..runtime.entities import GOLD_KEY
 from .configs import COMPONENTS
 from .data import count_labels
 from .job import TrainingJob

@@ -13,13 +13,12 @@ from spacy.tokens import Doc
 from spacy.util import minibatch
 from thinc.api import Config
 
-from ..errors import InputError
+from ..errors import InputError, check_choice
 from ..files import replacing
 from ..formats import write_docs
-from ..layers.batch import check_choice
-from ..pipeline.entities import GOLD_KEY, discontinuous_key
 from ..pipeline.loading import find_pipeline
 from ..pipeline.soft import SOFT_KEY
+from ..runtime.entities import GOLD_KEY, discontinuous_key
 from . import configs
 from .checkpoint import remove_leftovers
 from .corpus import has_grammar

@@ -16,8 +16,8 @@ from ..formats import write_docs
 from ..pipeline.base import EntityPipe
 from ..pipeline.loading import load_pipeline
 from ..pipeline.soft import SOFT_KEY
-from ..pipeline.spans import write_entities
 from ..progress import progress_bar
+from ..runtime.spans import write_entities
 from .checkpoint import remove_leftovers
 
 LEAST_PROBABILITY = 0.02

@@ -13,7 +13,7 @@ from spacy.vocab import Vocab
 
 from spacy_ner_grammar.annotation.writers import docbin
 from spacy_ner_grammar.formats import read_docs
-from spacy_ner_grammar.pipeline.entities import read_entities
+from spacy_ner_grammar.runtime.entities import read_entities
 
 ARM = "😀 Kari hurt her left and right arm"
 ARM_SPANS = [

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from spacy.tokens import Doc
 
-from spacy_ner_grammar.architectures.units import Units, split_windows
 from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.runtime.units import Units, split_windows
 
 ODD = [
     "",

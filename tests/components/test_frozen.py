@@ -5,8 +5,8 @@ import pytest
 import spacy
 from thinc.api import Model
 
-from spacy_ner_grammar.architectures import frozen
 from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.models import frozen
 
 NLP = spacy.blank("en")
 

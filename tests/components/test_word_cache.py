@@ -5,9 +5,9 @@ import pytest
 import tiny
 import torch
 
-from spacy_ner_grammar.architectures import word_cache
-from spacy_ner_grammar.architectures.adapter import Job
 from spacy_ner_grammar.layers.batch import Batch, Sequences
+from spacy_ner_grammar.models.adapter import Job
+from spacy_ner_grammar.runtime import word_cache
 
 CACHING = pytest.mark.parametrize("factory", ["norg", "tcaa"])
 

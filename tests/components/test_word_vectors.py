@@ -3,9 +3,9 @@ import pytest
 import spacy
 from spacy.tokens import Doc
 
-from spacy_ner_grammar.architectures.features import WordFeatures
-from spacy_ner_grammar.architectures.units import Units
-from spacy_ner_grammar.architectures.words import word_settings
+from spacy_ner_grammar.models.features import WordFeatures
+from spacy_ner_grammar.models.words import word_settings
+from spacy_ner_grammar.runtime.units import Units
 
 TABLE = {"bergen": [9, 0, 0], "avisen": [0, 2, 0], "en": [0, 0, 1]}
 

@@ -2,7 +2,7 @@
 
 import json
 
-from spacy_ner_grammar.pipeline.entities import read_entities
+from spacy_ner_grammar.runtime.entities import read_entities
 
 
 def entities(*docs):

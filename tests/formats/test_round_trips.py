@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spacy_ner_grammar.formats import read_docs, write_docs
-from spacy_ner_grammar.pipeline.entities import read_entities
+from spacy_ner_grammar.runtime.entities import read_entities
 
 PLAIN = ["Kari", "bodø", "李", "IL-2", "e\u0301n", "a&b", "<i>", "it's", "🎉", "𠮷田"]
 AWKWARD = ["#", "#tag", ",", ";", '"', "|", "O", "-", "_", "12", "B-52", "\\", "*"]

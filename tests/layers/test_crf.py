@@ -13,7 +13,7 @@ from torch.testing import assert_close
 
 from spacy_ner_grammar.layers.batch import Sequences
 from spacy_ner_grammar.layers.crf import ConstrainedCRF
-from spacy_ner_grammar.layers.tags import TagScheme
+from spacy_ner_grammar.runtime.tags import TagScheme
 
 # Each scheme's tags in order, and the form of one entity, stated apart from TagScheme's own tables.
 TAGS = {

@@ -13,8 +13,8 @@ from spacy_ner_grammar.layers.bem import BemNetwork, BemSettings
 from spacy_ner_grammar.layers.embeddings import WordSettings
 from spacy_ner_grammar.layers.graph import TreeLayer
 from spacy_ner_grammar.layers.norg import N_PARTS_OF_SPEECH, NorgNetwork, NorgSettings
-from spacy_ner_grammar.layers.paths import encode_entities
 from spacy_ner_grammar.layers.tcaa import TcaaNetwork, TcaaSettings
+from spacy_ner_grammar.runtime.paths import encode_entities
 
 SIZES = {
     "n_labels": 2,

@@ -10,9 +10,9 @@ from thinc.api import use_ops
 from thinc.compat import has_cupy_gpu
 from typer.testing import CliRunner
 
-from spacy_ner_grammar.architectures.encoding import Encoding
-from spacy_ner_grammar.architectures.units import Units, Window
 from spacy_ner_grammar.cli import app
+from spacy_ner_grammar.models.encoding import Encoding
+from spacy_ner_grammar.runtime.units import Units, Window
 from spacy_ner_grammar.training.configs import COMPONENTS, PEERS, VARIANTS, shipped_config, use_base
 
 ODD = ["", " \n ", "🙂", "x" * 20_000]

@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.layers.crf import ConstrainedCRF
-from spacy_ner_grammar.layers.tags import TagScheme
-from spacy_ner_grammar.pipeline.entities import Entity, read_entities
 from spacy_ner_grammar.pipeline.soft import SOFT_KEY, draw_entities
-from spacy_ner_grammar.pipeline.spans import write_entities
+from spacy_ner_grammar.runtime.entities import Entity, read_entities
+from spacy_ner_grammar.runtime.spans import write_entities
+from spacy_ner_grammar.runtime.tags import TagScheme
 from spacy_ner_grammar.training import teaching
 from spacy_ner_grammar.training.unlabelled import swap_names
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.pipeline.entities import Entity
+from spacy_ner_grammar.runtime.entities import Entity
 from spacy_ner_grammar.workflows.benchmark import time_cell, training_ratio
 from spacy_ner_grammar.workflows.runs import Run
 from spacy_ner_grammar.workflows.tables import difference_cell, f1_cell, write_rows

@@ -12,10 +12,10 @@ from thinc.api import Model, to_numpy
 from ..errors import InputError
 from ..layers.bem import BemNetwork, BemSettings
 from ..layers.lexicon import MAX_WORD_LENGTH, Lexicon
+from ..runtime.units import Rows, Units, code_points
 from .adapter import NetworkModel
 from .features import Features, require_vectors, spell
 from .shim import NetworkShim
-from .units import Rows, Units, code_points
 
 
 def _fold(characters: np.ndarray) -> np.ndarray:

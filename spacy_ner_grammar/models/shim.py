@@ -10,7 +10,7 @@ from thinc.api import Optimizer, Shim, get_torch_default_device
 
 from ..errors import InputError
 from ..layers.batch import Network
-from .word_cache import WordCache
+from ..runtime.word_cache import WordCache
 
 _SIZES = "__sizes__"
 

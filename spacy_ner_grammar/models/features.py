@@ -12,7 +12,7 @@ from thinc.api import to_numpy
 
 from ..errors import InputError
 from ..layers.embeddings import WordSettings
-from .units import Rows, Units, read_columns
+from ..runtime.units import Rows, Units, read_columns
 
 ATTRIBUTES = {"ORTH": ORTH, "LOWER": LOWER, "PREFIX": PREFIX, "SUFFIX": SUFFIX, "SHAPE": SHAPE}
 _SPELLING_ENDS = 7

@@ -12,10 +12,19 @@ from spacy.vocab import Vocab
 from thinc.api import Model
 
 from ..layers.batch import Batch, Network, Sequences
+from ..runtime.units import (
+    Rows,
+    Units,
+    Window,
+    batch_windows,
+    first_rows,
+    gather_rows,
+    kept_rows,
+    split_windows,
+)
 from .encoding import Encoding
 from .features import Features
 from .shim import NetworkShim
-from .units import Rows, Units, Window, batch_windows, first_rows, gather_rows, kept_rows, split_windows
 
 _IMPORTING_PROCESS = os.getpid()
 _ENCODER_BATCH_UNITS = 1024

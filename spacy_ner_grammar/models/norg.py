@@ -12,10 +12,10 @@ from thinc.api import Model
 from ..errors import InputError
 from ..layers.embeddings import WordSettings
 from ..layers.norg import NorgNetwork, NorgSettings
+from ..runtime.units import Rows, Units, first_rows, read_columns
 from .adapter import NetworkModel
 from .features import WordFeatures
 from .shim import NetworkShim
-from .units import Rows, Units, first_rows, read_columns
 
 _POS_IDS = np.array(sorted(map(int, PARTS_OF_SPEECH.values())), dtype=np.uint64)
 _PROVIDERS = {

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from spacy.util import registry
 
-from ..layers.batch import check_choice
+from ..errors import check_choice
 from ..layers.embeddings import WordSettings
 from .features import ATTRIBUTES
 

@@ -13,7 +13,7 @@ from thinc.api import Model, torch2xp, xp2torch
 from torch import Tensor
 
 from ..errors import InputError
-from .units import Units, Window
+from ..runtime.units import Units, Window
 
 # Thinc switches a transformer to eval mode and back around each call, so only one thread may be inside.
 _PREDICTING = threading.Lock()

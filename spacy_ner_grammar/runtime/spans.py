@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from spacy.attrs import ENT_IOB, ENT_TYPE
 from spacy.tokens import Doc, Span, SpanGroup
 
-from ..architectures.units import BEGIN
 from .entities import Entity, discontinuous_key
 from .following import FollowingGroup
+from .units import BEGIN
 
 # The key in a group's `attrs` for each span's characters, label, id and score. A group that has been stored
 # is spaCy's own kind again, so after a merge its spans may be unreadable.

@@ -10,7 +10,7 @@ import numpy as np
 from spacy.attrs import IDX, LENGTH, SENT_START
 from spacy.tokens import Doc, SpanGroup
 
-from ..architectures.units import Units
+from .units import Units
 
 EXTENSIONS = {"start": "entity_starts", "end": "entity_ends"}
 

@@ -1,0 +1,1 @@
+"""All that an exported pipeline needs, and no torch: windows, features, decoding and writing spans."""

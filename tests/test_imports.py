@@ -1,0 +1,63 @@
+"""Imports point one way. They are read from the source, so that those inside functions count too."""
+
+import ast
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import spacy_ner_grammar
+
+ROOT = Path(spacy_ner_grammar.__file__).parent
+# A folder may import those after it.
+ORDER = [
+    "cli",
+    "workflows",
+    "training",
+    "evaluation",
+    "annotation",
+    "formats",
+    "pipeline",
+    "models",
+    "layers",
+    "runtime",
+]
+
+
+def imported(folder):
+    """The full name of everything that the folder's modules import."""
+    names = set()
+    for path in (ROOT / folder).rglob("*.py"):
+        package = ".".join(path.parent.relative_to(ROOT.parent).parts)
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                names.update(alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                names.update(f"{module}.{alias.name}" for alias in node.names)
+    return names
+
+
+def libraries(folder):
+    return {name.split(".")[0] for name in imported(folder)}
+
+
+def test_every_folder_has_a_place_in_the_order():
+    assert {path.parent.name for path in ROOT.glob("*/__init__.py")} == set(ORDER)
+
+
+@pytest.mark.parametrize("folder", ORDER)
+def test_a_folder_imports_none_that_comes_before_it(folder):
+    before = tuple(f"{ROOT.name}.{name}." for name in ORDER[: ORDER.index(folder)])
+    assert imported(folder)
+    assert not {name for name in imported(folder) if name.startswith(before)}
+
+
+def test_layers_import_neither_spacy_nor_thinc():
+    assert "torch" in libraries("layers")
+    assert not libraries("layers") & {"spacy", "thinc", "spacy_transformers"}
+
+
+def test_the_runtime_imports_no_training_library():
+    assert "spacy" in libraries("runtime")
+    assert not libraries("runtime") & {"torch", "torch_geometric", "torchcrf", "transformers"}
