@@ -5,10 +5,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from ..errors import InputError
+from ..formats.outputs.parquet import SPANS
+from ..formats.texts.records import free_name
 from .options import BATCH_SIZE
 from .predictor import Predictor
-from .records import free_name
-from .writers.parquet import SPANS
 
 
 class Annotator:

@@ -18,11 +18,11 @@ from ray.data import ActorPoolStrategy, DataContext, Datasource, ReadTask
 from ray.data.block import BlockMetadata
 
 from ..errors import InputError
+from ..formats.texts.collection import Collection
+from ..formats.texts.files import allow_long_cells
 from ..process import find_codecs_once, keep_few_kernels
-from .collection import Collection
 from .fingerprint import model_files
 from .ray_session import ray_session
-from .readers.files import allow_long_cells
 from .shards import Result, cut_shards
 from .worker import Plan, Worker
 

@@ -6,8 +6,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from .collection import Collection
-from .options import Options
+from ..formats.texts.collection import Collection
+from .options import AnnotationOptions
 
 
 def model_files(folder: Path) -> dict[str, Path]:
@@ -30,7 +30,9 @@ def model_digest(folder: Path) -> str:
     return _digest(model_files(folder).items())
 
 
-def fingerprint(model: Path, code: Path | None, collection: Collection, options: Options) -> dict[str, Any]:
+def fingerprint(
+    model: Path, code: Path | None, collection: Collection, options: AnnotationOptions
+) -> dict[str, Any]:
     """Keyed by what a message calls each part. Contents count, so a copied or touched file is the same."""
     return {
         "the model": model_digest(model),

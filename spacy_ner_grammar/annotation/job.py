@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import InputError
+from ..formats.outputs.choice import check_extension, choose_writer
+from ..formats.texts.collection import Collection, count_records, from_file, from_folder
 from ..progress import progress_bar
-from .collection import Collection, count_records, from_file, from_folder
 from .fingerprint import fingerprint
-from .options import Options
+from .options import AnnotationOptions
 from .shards import Counts, Result, cut_shards
 from .workspace import Workspace
-from .writers.choice import check_extension, choose_writer
 
 if TYPE_CHECKING:
     from .worker import Plan
@@ -29,11 +29,11 @@ class Summary(NamedTuple):
     rejects: Path
 
 
-class Job(NamedTuple):
+class AnnotationJob(NamedTuple):
     model: str
     source: Path
     output: Path
-    options: Options
+    options: AnnotationOptions
     code: Path | None = None
     n_process: int | None = None
     ray: bool = False
@@ -42,7 +42,7 @@ class Job(NamedTuple):
     overwrite: bool = False
 
 
-def run_job(job: Job) -> Summary:
+def run_job(job: AnnotationJob) -> Summary:
     _check(job)
     workspace = Workspace(job.output)
     with workspace.opened(resume=job.resume, overwrite=job.overwrite):
@@ -79,7 +79,7 @@ def run_job(job: Job) -> Summary:
     return Summary(collection, counts, resumed, workspace.rejects)
 
 
-def _check(job: Job) -> None:
+def _check(job: AnnotationJob) -> None:
     check_extension(job.output)
     if str(job.source) != "-" and not job.source.exists():
         raise InputError("no such file or folder.", job.source)
@@ -91,19 +91,21 @@ def _check(job: Job) -> None:
         raise InputError('--ray needs the ray extra: `pip install ".[ray]"` in the project\'s folder.')
 
 
-def _collect(job: Job, workspace: Workspace) -> Collection:
-    source = job.source
+def _collect(job: AnnotationJob, workspace: Workspace) -> Collection:
+    source, reading = job.source, (job.options.text_field, job.options.input_format)
     if str(source) == "-":
-        return from_file(workspace.keep_copy(sys.stdin.buffer), "<stdin>", job.options)
+        return from_file(workspace.keep_copy(sys.stdin.buffer), "<stdin>", *reading)
     if source.is_dir():
-        return from_folder(source, job.options, exclude=[job.output, workspace.rejects, workspace.folder])
+        return from_folder(source, *reading, exclude=[job.output, workspace.rejects, workspace.folder])
     if source.is_file():
-        return from_file(source, source.name, job.options)
+        return from_file(source, source.name, *reading)
     with source.open("rb") as pipe:
-        return from_file(workspace.keep_copy(pipe), source.name, job.options)
+        return from_file(workspace.keep_copy(pipe), source.name, *reading)
 
 
-def _results(job: Job, plan: "Plan", collection: Collection, skip: set[int]) -> Generator[Result, None, None]:
+def _results(
+    job: AnnotationJob, plan: "Plan", collection: Collection, skip: set[int]
+) -> Generator[Result, None, None]:
     if job.ray:
         from .cluster import run_on_ray
 

@@ -1,21 +1,13 @@
 """The options that decide what a job writes. A job resumes only with the same ones."""
 
-from enum import StrEnum
 from typing import NamedTuple
+
+from ..formats.texts.kinds import InputFormat
 
 BATCH_SIZE = 128
 
 
-class InputFormat(StrEnum):
-    text = "text"
-    lines = "lines"
-    jsonl = "jsonl"
-    csv = "csv"
-    tsv = "tsv"
-    parquet = "parquet"
-
-
-class Options(NamedTuple):
+class AnnotationOptions(NamedTuple):
     text_field: str = "text"
     input_format: InputFormat | None = None
     spans_key: str | None = None

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .records import Item, Record
+from ..formats.texts.records import Item, TextRecord
 
 SHARD_BATCHES = 8
 SHARD_CHARACTERS = 100_000
@@ -44,7 +44,7 @@ def cut_shards(items: Iterable[Item], batch_size: int, *, skip: Container[int] =
     shard, size = Shard(0, []), 0
     for item in items:
         shard.items.append(item)
-        size += len(item.text if isinstance(item, Record) else str(item.content))
+        size += len(item.text if isinstance(item, TextRecord) else str(item.content))
         if size >= SHARD_CHARACTERS or len(shard.items) >= SHARD_BATCHES * batch_size:
             if shard.number not in skip:
                 yield shard

@@ -3,8 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
+from ..formats.texts.kinds import InputFormat
 from .job import Summary
-from .options import InputFormat
 
 _READ_AS = {
     InputFormat.text: "one document a file",

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from spacy.util import import_file
 
 from ..errors import InputError
-from .options import Options
+from ..formats.outputs.base import Annotated, Writer, to_json
+from ..formats.texts.records import Reject, TextRecord
+from .options import AnnotationOptions
 from .predictor import Predictor
-from .records import Record, Reject
 from .shards import Counts, Result, Shard
-from .writers.base import Annotated, Writer, to_json
 
 
 class Plan(NamedTuple):
@@ -18,7 +18,7 @@ class Plan(NamedTuple):
 
     model: Path
     code: Path | None
-    options: Options
+    options: AnnotationOptions
     writer: Writer
 
 
@@ -39,7 +39,7 @@ class Worker:
         )
 
     def __call__(self, shard: Shard) -> Result:
-        records = [item for item in shard.items if isinstance(item, Record)]
+        records = [item for item in shard.items if isinstance(item, TextRecord)]
         failures: dict[int, Reject] = {}
         with self._predictor.forgetting():
             try:
@@ -54,7 +54,7 @@ class Worker:
         counts.rejects = len(rejects)
         return Result(shard.number, counts, payload, b"".join(rejects))
 
-    def _annotate(self, records: list[Record]) -> tuple[bytes, Counts]:
+    def _annotate(self, records: list[TextRecord]) -> tuple[bytes, Counts]:
         docs = self._predictor.docs([record.text for record in records])
         rows = [
             Annotated(record, self._predictor.spans(doc), doc)
@@ -63,7 +63,7 @@ class Worker:
         counts = Counts(len(rows), 0, sum(map(len, docs)), sum(len(row.spans) for row in rows))
         return self._writer.encode(rows) if rows else b"", counts
 
-    def _failure(self, record: Record) -> Reject | None:
+    def _failure(self, record: TextRecord) -> Reject | None:
         try:
             self._annotate([record])
         except MemoryError:

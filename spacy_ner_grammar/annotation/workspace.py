@@ -11,8 +11,8 @@ from typing import IO, Any
 from filelock import FileLock, Timeout
 
 from ..errors import InputError
+from ..formats.outputs.base import Writer
 from .shards import Counts, Result
-from .writers.base import Writer
 
 
 class Workspace:

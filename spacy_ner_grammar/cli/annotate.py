@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ..annotation.options import BATCH_SIZE, InputFormat, Options
+from ..annotation.options import BATCH_SIZE, AnnotationOptions
+from ..formats.texts.kinds import InputFormat
 from ..process import keep_few_kernels
 
 SOME_REJECTED = 3
@@ -49,9 +50,9 @@ def annotate(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing output.")] = False,
 ) -> None:
     """Find the entities in a collection of texts. Exits with 3 if some records were rejected."""
-    from ..annotation.job import Job, run_job
-    from ..annotation.readers.files import allow_long_cells
+    from ..annotation.job import AnnotationJob, run_job
     from ..annotation.summary import describe
+    from ..formats.texts.files import allow_long_cells
 
     # Typer has no options with an optional value, so the address arrives among the arguments.
     if address is not None:
@@ -66,11 +67,11 @@ def annotate(
     allow_long_cells()
     keep_few_kernels()
     started = time.perf_counter()
-    job = Job(
+    job = AnnotationJob(
         model,
         Path(source),
         Path(output),
-        Options(text_field, input_format, spans_key, min_score, batch_size),
+        AnnotationOptions(text_field, input_format, spans_key, min_score, batch_size),
         code=code,
         n_process=n_process,
         ray=ray,

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ..annotation.options import InputFormat, Options
+from ..annotation.options import AnnotationOptions
+from ..formats.texts.kinds import InputFormat
 
 
 def distill(
@@ -28,12 +29,12 @@ def distill(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a model in the output folder.")] = False,
 ) -> None:
     """Train a fast model on gold data and a teacher's predictions. Further options override the config."""
-    from ..annotation.readers.files import allow_long_cells
+    from ..formats.texts.files import allow_long_cells
     from ..training.distillation import Distillation, student_job
     from .training_setup import run_job
 
     allow_long_cells()
-    distillation = Distillation(teacher, texts, Options(text_field, input_format), swaps, max_words)
+    distillation = Distillation(teacher, texts, AnnotationOptions(text_field, input_format), swaps, max_words)
     job = student_job(distillation, output, train=train, dev=dev, base=base)
     job.gpu_id, job.resume, job.overwrite = gpu_id, resume, overwrite
     run_job(job, list(ctx.args))

@@ -8,7 +8,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import load_meta
 
-from ..annotation.options import Options
+from ..annotation.options import AnnotationOptions
 from ..errors import InputError
 from ..pipeline.loading import find_pipeline
 from ..runtime.entities import GOLD_KEY
@@ -29,7 +29,7 @@ class Distillation:
 
     teacher: str
     texts: Path | None
-    reading: Options = field(default_factory=Options)
+    reading: AnnotationOptions = field(default_factory=AnnotationOptions)
     swaps: int = 1
     max_words: int = 1_000_000
 

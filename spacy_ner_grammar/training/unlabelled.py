@@ -8,17 +8,17 @@ from pathlib import Path
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ..annotation.collection import Collection, count_records, from_file, from_folder
-from ..annotation.options import Options
-from ..annotation.records import Reject
+from ..annotation.options import AnnotationOptions
 from ..errors import InputError
+from ..formats.texts.collection import Collection, count_records, from_file, from_folder
+from ..formats.texts.records import Reject
 from .pieces import split_document
 
 
-def open_texts(path: Path, options: Options) -> Collection:
+def open_texts(path: Path, options: AnnotationOptions) -> Collection:
     if not path.exists():
         raise InputError("no such file or folder", path)
-    return from_folder(path, options) if path.is_dir() else from_file(path, str(path), options)
+    return from_folder(path, *options[:2]) if path.is_dir() else from_file(path, str(path), *options[:2])
 
 
 def read_pieces(collection: Collection, nlp: Language) -> Iterator[Doc]:

@@ -11,8 +11,8 @@ from annotation.helpers import EXTENSIONS, SMALL_SHARDS, read_jsonl, write_jsonl
 from spacy.tokens import DocBin
 from spacy.vocab import Vocab
 
-from spacy_ner_grammar.annotation.writers import docbin
 from spacy_ner_grammar.formats import read_docs
+from spacy_ner_grammar.formats.outputs import docbin
 from spacy_ner_grammar.runtime.entities import read_entities
 
 ARM = "😀 Kari hurt her left and right arm"

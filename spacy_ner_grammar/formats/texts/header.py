@@ -3,7 +3,7 @@
 import csv
 from typing import NamedTuple
 
-from ..records import matching_names
+from .records import matching_names
 
 SEARCHED_LINES = 50
 # A table of one column has no separator, so its commas are text.

@@ -15,7 +15,7 @@ LONG_LINE = f"the line is longer than {MAX_LINE:,} characters"
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
-class Record(NamedTuple):
+class TextRecord(NamedTuple):
     """`line` counts from 1: the line on which the record starts, or its row in a Parquet file."""
 
     file: str
@@ -39,7 +39,7 @@ class Reject(NamedTuple):
     has_text_field: bool = False
 
 
-Item = Record | Reject
+Item = TextRecord | Reject
 
 
 def encoding_fault(raw: str) -> str | None:
@@ -85,5 +85,5 @@ def make_item(file: str, line: int, fields: dict[str, Any], text_field: str) -> 
     elif len(text) > MAX_TEXT:
         reason = LONG_TEXT
     else:
-        return Record(file, line, fields, names[0])
+        return TextRecord(file, line, fields, names[0])
     return Reject(file, line, reason, fields, has_text_field=True)

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ...errors import InputError
-from ..collection import Collection
-from ..readers.files import suffix_of
+from ..texts.collection import Collection
+from ..texts.files import suffix_of
 from .base import Writer
 from .entity_table import EntityTableWriter
 from .jsonl import JsonlWriter
@@ -12,7 +12,7 @@ from .label_studio import LabelStudioWriter
 
 
 def check_extension(output: Path) -> None:
-    is_text = suffix_of(output) in (".jsonl", ".csv", ".json")
+    is_text = suffix_of(output) in (".jsonl", ".csv", ".json") and output.suffix.lower() != ".xz"
     if not is_text and output.suffix.lower() not in (".parquet", ".spacy"):
         raise InputError(
             "the output's extension sets its format: .jsonl, .csv (a row an entity), .json (Label Studio), "

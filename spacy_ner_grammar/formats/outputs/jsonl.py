@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..records import with_field
+from ..texts.records import with_field
 from .base import Annotated, Payloads, open_output, to_json
 
 # JSON may hold these raw, but `str.splitlines` and some editors take them for the end of a line.

@@ -10,10 +10,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..collection import Collection
-from ..options import InputFormat
-from ..readers.files import open_bytes
-from ..records import free_name, with_field
+from ..texts.collection import Collection
+from ..texts.files import open_bytes
+from ..texts.kinds import InputFormat
+from ..texts.records import free_name, with_field
 from .base import Annotated, Payloads, to_json
 
 SPANS = pa.list_(

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import IO
 
-from ..records import MAX_LINE, Item, Reject, encoding_fault, make_item, matching_names
 from .header import NO_SEPARATOR, SEARCHED_LINES, Header, column_names, find_header
+from .records import MAX_LINE, Item, Reject, encoding_fault, make_item, matching_names
 from .text import bounded_lines, unreadable
 
 

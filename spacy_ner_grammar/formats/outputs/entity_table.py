@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..records import free_name
+from ..texts.records import free_name
 from .base import Annotated, Payloads, open_output, plain, to_json
 
 COLUMNS = ("file", "line", "entity", "label", "start", "end", "score", "fragments")

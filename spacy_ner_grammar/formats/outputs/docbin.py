@@ -13,7 +13,7 @@ import srsly
 from spacy.tokens import DocBin
 from srsly.msgpack import Packer
 
-from ..records import with_field
+from ..texts.records import with_field
 from .base import Annotated, Payloads, plain
 
 # spaCy reads a DocBin whole, at about 100 bytes a token, and its format ends at a few gigabytes.

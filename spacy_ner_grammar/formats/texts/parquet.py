@@ -6,7 +6,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..records import Item, Reject, make_item
+from .records import Item, Reject, make_item
 
 
 def read_parquet(stream: IO[bytes], file: str, text_field: str) -> Iterator[Item]:

@@ -3,15 +3,16 @@
 import csv
 import gzip
 import io
+import lzma
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
-from ..options import InputFormat
-from ..records import MAX_LINE, Item, Reject, matching_names
 from .header import find_header
 from .jsonl import read_jsonl
+from .kinds import InputFormat
+from .records import MAX_LINE, Item, Reject, matching_names
 from .table import read_table
 from .text import read_document, read_lines
 
@@ -40,13 +41,15 @@ def allow_long_cells() -> None:
 
 
 def suffix_of(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    return Path(path.name.lower().removesuffix(".gz").removesuffix(".xz")).suffix
 
 
 def open_bytes(path: Path) -> IO[bytes]:
     with path.open("rb") as stream:
-        compressed = stream.read(2) == b"\x1f\x8b"
-    return cast(IO[bytes], gzip.open(path)) if compressed else path.open("rb")
+        start = stream.read(6)
+    if start.startswith(b"\x1f\x8b"):
+        return cast(IO[bytes], gzip.open(path))
+    return lzma.open(path) if start == b"\xfd7zXZ\0" else path.open("rb")
 
 
 def _as_text(stream: IO[bytes]) -> IO[str]:
@@ -59,7 +62,7 @@ def format_from_content(path: Path, text_field: str) -> InputFormat:
     try:
         with open_bytes(path) as stream:
             start = _as_text(stream).read(65536).lstrip()
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile):
         return InputFormat.lines  # Reading reports the damage.
     if start.startswith("PAR1\x15"):
         return InputFormat.parquet
@@ -79,7 +82,7 @@ def read_file(file: InputFile, text_field: str, *, in_folder: bool) -> Iterator[
             for item in _read(stream, file, text_field, in_folder):
                 line = item.line
                 yield item
-        except (EOFError, zlib.error, ValueError, NotImplementedError, OSError) as error:
+        except (EOFError, zlib.error, lzma.LZMAError, ValueError, NotImplementedError, OSError) as error:
             if isinstance(error, OSError) and error.errno is not None:
                 raise  # The disk failed, not the file: a later run may get further.
             yield Reject(file.name, line + 1, f"the file cannot be read from here on: {error}")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from ..records import MAX_NESTING, Item, Reject, make_item
+from .records import MAX_NESTING, Item, Reject, make_item
 from .text import bounded_lines, unreadable
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")

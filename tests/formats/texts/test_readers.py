@@ -1,15 +1,16 @@
 import gzip
 import json
+import lzma
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from spacy_ner_grammar.annotation.collection import count_records, from_file, from_folder
-from spacy_ner_grammar.annotation.options import InputFormat, Options
-from spacy_ner_grammar.annotation.readers.files import allow_long_cells
-from spacy_ner_grammar.annotation.records import MAX_LINE, MAX_NESTING, MAX_TEXT, Record
 from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.formats.texts.collection import count_records, from_file, from_folder
+from spacy_ner_grammar.formats.texts.files import allow_long_cells
+from spacy_ner_grammar.formats.texts.kinds import InputFormat
+from spacy_ner_grammar.formats.texts.records import MAX_LINE, MAX_NESTING, MAX_TEXT, TextRecord
 
 ROWS = [{"id": "1", "text": "Oslo, Tromsø"}, {"id": "2", "text": 'said "hi"\nthen; left'}]
 CLEAN = 'id,text\n1,"Oslo, Tromsø"\n2,"said ""hi""\nthen; left"\n'
@@ -22,14 +23,14 @@ def read(tmp_path):
     def read(name, content, **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return list(from_file(path, name, Options(**options)))
+        return list(from_file(path, name, **options))
 
     allow_long_cells()
     return read
 
 
 def outcomes(items):
-    return [(item.line, item.text if isinstance(item, Record) else None) for item in items]
+    return [(item.line, item.text if isinstance(item, TextRecord) else None) for item in items]
 
 
 SAVED = {
@@ -146,7 +147,16 @@ def test_a_folder_is_read_in_name_order_whatever_its_formats(tmp_path):
     pq.write_table(pa.table({"text": ["last", None]}), tmp_path / "c.parquet")
     for name in ("photo.png", ".hidden.txt", "_SUCCESS"):
         (tmp_path / name).touch()
-    collection = from_folder(tmp_path, Options())
+    collection = from_folder(tmp_path)
     assert [item.file for item in collection] == ["a.jsonl", "b/letter.txt", "c.parquet", "c.parquet"]
     assert outcomes(collection) == [(1, "first"), (1, "one\ntwo"), (1, "last"), (2, None)]
     assert collection.skipped == ["photo.png"]
+
+
+def test_xz_is_read_and_its_damage_costs_only_the_rest(tmp_path):
+    packed = lzma.compress(b'{"text": "Oslo"}\n{"text": "Bergen"}\n')
+    path = tmp_path / "texts.jsonl.xz"
+    path.write_bytes(packed)
+    assert [record.text for record in from_file(path, path.name)] == ["Oslo", "Bergen"]
+    path.write_bytes(packed[:30] + bytes(20) + packed[50:])
+    assert "cannot be read from here on" in list(from_file(path, path.name))[-1].reason

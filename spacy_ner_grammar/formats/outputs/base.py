@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
-from ..records import Record
+from ..texts.records import TextRecord
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
@@ -19,7 +19,7 @@ Payloads = Callable[[], Iterator[bytes]]
 
 
 class Annotated(NamedTuple):
-    record: Record
+    record: TextRecord
     spans: list[dict[str, Any]]
     doc: "Doc"
 

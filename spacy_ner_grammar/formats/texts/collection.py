@@ -1,14 +1,14 @@
-"""The input of a job: its files in a fixed order, and their records."""
+"""A collection of texts: its files in a fixed order, and their records."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError
-from .options import InputFormat, Options
-from .readers.files import SUFFIXES, InputFile, format_from_content, read_file, suffix_of
-from .records import Item, Record, Reject
+from ...errors import InputError
+from .files import SUFFIXES, InputFile, format_from_content, read_file, suffix_of
+from .kinds import InputFormat
+from .records import Item, Reject, TextRecord
 
 _KNOWN = f"The known extensions are {', '.join(SUFFIXES)}; name any other file's format with --input-format"
 _LISTED_FIELDS = 50
@@ -28,29 +28,37 @@ class Collection:
             yield from read_file(file, self.text_field, in_folder=self.in_folder)
 
 
-def from_file(path: Path, name: str, options: Options) -> Collection:
+def from_file(
+    path: Path, name: str, text_field: str = "text", input_format: InputFormat | None = None
+) -> Collection:
     """`name` differs from the path's own where the file is a copy of standard input."""
     suffix = suffix_of(Path(name))
-    kind = options.input_format or SUFFIXES.get(suffix)
+    kind = input_format or SUFFIXES.get(suffix)
     if kind is None and suffix:
         raise InputError(f"unknown kind of file. {_KNOWN}.", name)
-    kind = kind or format_from_content(path, options.text_field)
-    return Collection([InputFile(path.absolute(), _printable(name), kind)], options.text_field)
+    kind = kind or format_from_content(path, text_field)
+    return Collection([InputFile(path.absolute(), _printable(name), kind)], text_field)
 
 
-def from_folder(folder: Path, options: Options, *, exclude: Iterable[Path] = ()) -> Collection:
+def from_folder(
+    folder: Path,
+    text_field: str = "text",
+    input_format: InputFormat | None = None,
+    *,
+    exclude: Iterable[Path] = (),
+) -> Collection:
     files, skipped = [], []
     for path in _walk(folder, {path.resolve() for path in exclude}):
         name = _printable(path.relative_to(folder).as_posix())
         usual = SUFFIXES.get(suffix_of(path))
-        kind = options.input_format or (InputFormat.text if usual == InputFormat.lines else usual)
+        kind = input_format or (InputFormat.text if usual == InputFormat.lines else usual)
         if kind and path.is_file():
             files.append(InputFile(path.absolute(), name, kind))
         else:
             skipped.append(name)
     if not files:
         raise InputError(f"the folder has no file to read. {_KNOWN}.", folder)
-    return Collection(files, options.text_field, True, skipped)
+    return Collection(files, text_field, True, skipped)
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -74,7 +82,7 @@ def count_records(items: Iterable[Item], text_field: str) -> int:
     names: dict[str, None] = {}
     for item in items:
         count += 1
-        if isinstance(item, Record) or item.has_text_field:
+        if isinstance(item, TextRecord) or item.has_text_field:
             usable = True
         elif not usable:
             first = first or item

@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ..records import with_field
+from ..texts.records import with_field
 from .base import Annotated, Payloads, open_output, to_json
 
 

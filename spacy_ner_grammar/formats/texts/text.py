@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import IO
 
-from ..records import LONG_LINE, LONG_TEXT, MAX_LINE, MAX_TEXT, Item, Reject, encoding_fault, make_item
+from .records import LONG_LINE, LONG_TEXT, MAX_LINE, MAX_TEXT, Item, Reject, encoding_fault, make_item
 
 
 def bounded_lines(stream: IO[str]) -> Iterator[tuple[int, str]]:

@@ -1,1 +1,0 @@
-"""One writer an output format."""
