@@ -19,6 +19,7 @@ def train(
     grammar: Annotated[str | None, Option(help="For norg: pretrained, treebank, gold or none.")] = None,
     from_model: Annotated[str | None, Option("--from", help="A trained pipeline to fine-tune.")] = None,
     format: Annotated[str | None, Option(help="The files' format, as for `convert`.")] = None,
+    extra: Annotated[list[Path] | None, Option(help="A further training corpus. Repeatable.")] = None,
     gpu_id: Annotated[int, Option(help="The GPU to train on, or -1 for the CPU.")] = -1,
     resume: Annotated[bool, Option("--resume", help="Carry on an interrupted run.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a model in the output folder.")] = False,
@@ -27,10 +28,10 @@ def train(
     from ..training.job import TrainingJob
     from .training_setup import run_job
 
-    extra = list(ctx.args)
+    overrides = list(ctx.args)
     if dev is not None and dev.startswith("--"):
         # With no dev file, the first override lands in its place.
-        extra.insert(0, dev)
+        overrides.insert(0, dev)
         dev = None
     job = TrainingJob(
         train=train,
@@ -43,8 +44,9 @@ def train(
         grammar=grammar,
         from_model=from_model,
         format=format,
+        extra=extra or [],
         gpu_id=gpu_id,
         resume=resume,
         overwrite=overwrite,
     )
-    run_job(job, extra)
+    run_job(job, overrides)

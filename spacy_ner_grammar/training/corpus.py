@@ -1,7 +1,9 @@
 """The corpus reader, which runs the frozen upstream components once and keeps their annotation."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -14,69 +16,144 @@ from spacy.training.corpus import walk_corpus
 from spacy.util import logger, registry
 
 from ..errors import InputError, check_choice
-from .pieces import split_document
+from .passages import sentences_and_passages
+from .pieces import MARKED_LABELS, split_document
 
 _GRAMMAR = [LEMMA, POS, TAG, MORPH, HEAD, DEP]
 # spaCy builds a new reader for initialising and for training, so the examples are kept with the pipeline.
-_EXAMPLES: WeakKeyDictionary[Language, dict[tuple, list[Example]]] = WeakKeyDictionary()
+_EXAMPLES: WeakKeyDictionary[Language, dict["Corpus", list[Example]]] = WeakKeyDictionary()
 
 
 def has_grammar(doc: Doc) -> bool:
+    """Whether the Doc has lemmas, parts of speech and a parse."""
     return all(doc.has_annotation(name) for name in ("LEMMA", "POS", "DEP"))
+
+
+def _has_entities(doc: Doc) -> bool:
+    return bool(doc.ents) or any(len(group) for group in doc.spans.values())
 
 
 def _input_doc(nlp: Language, reference: Doc, given: str) -> Doc:
     if given == "text":
         return nlp.make_doc(reference.text)
-    doc = Doc(
-        nlp.vocab, [token.text for token in reference], [bool(token.whitespace_) for token in reference]
-    )
+    words = [token.text for token in reference]
+    doc = Doc(nlp.vocab, words, [bool(token.whitespace_) for token in reference])
     if given == "grammar":
         doc.from_array(_GRAMMAR, reference.to_array(_GRAMMAR))  # type: ignore[arg-type]
     return doc
 
 
-def _read(nlp: Language, path: Path, given: str, upstream: Sequence[str]) -> list[Example]:
+def _load_docs(path: Path, nlp: Language) -> Iterator[Doc]:
     files = walk_corpus(path, ".spacy")
     if not files:
         raise InputError("not a .spacy file or a folder of them: see `ner-grammar convert`", path)
-    documents = (doc for file in files for doc in DocBin().from_disk(file).get_docs(nlp.vocab) if len(doc))
-    references = [piece for doc in documents for piece in split_document(doc)]
-    if given == "grammar":
-        n_sentences, references = len(references), list(filter(has_grammar, references))
-        if n_sentences > len(references):
-            logger.warning(f"{path}: skipped {n_sentences - len(references)} sentences with no gold grammar")
-    forms = ["tokens" if given == "mixed" else given] * len(references)
-    if given == "mixed":
-        references += references[::6]
-        forms += ["text"] * (len(references) - len(forms))
-    docs: Iterable[Doc] = map(partial(_input_doc, nlp), references, forms)
-    for name in upstream:
-        pipe = nlp.get_pipe(name)
-        docs = pipe.pipe(docs, batch_size=128) if hasattr(pipe, "pipe") else map(pipe, docs)
-    examples = []
-    for doc, reference in zip(docs, references, strict=True):
-        # Encoder output is most of a Doc's size, and spaCy copies the Doc at every step.
-        doc.tensor, doc.user_data = np.zeros((0,), dtype="float32"), {}
-        examples.append(Example(doc, reference))
-    return examples
+    for file in files:
+        for doc in DocBin().from_disk(file).get_docs(nlp.vocab):
+            if MARKED_LABELS in doc.user_data:
+                doc.user_data[MARKED_LABELS] = list(doc.user_data[MARKED_LABELS])  # DocBin gives a tuple.
+            if len(doc):
+                yield doc
+
+
+def _setting(nlp: Language, name: str) -> int:
+    return nlp.config.interpolate()["training"][name] or 0
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The gold examples of a .spacy file. `create_reader` describes the fields."""
+
+    path: Path | None
+    given: str
+    upstream: tuple[str, ...]
+    passage_tokens: int
+    empty_share: float
+    _epochs: Iterator[int] = field(default_factory=count, compare=False)
+
+    def __call__(self, nlp: Language) -> Iterator[Example]:
+        """Every example. With `max_epochs = -1`, spaCy calls once an epoch, and gets that epoch's draw."""
+        if _setting(nlp, "max_epochs") == -1:
+            return iter(self.epoch(nlp, next(self._epochs)))
+        return iter(self.examples(nlp))
+
+    def examples(self, nlp: Language) -> list[Example]:
+        """Every example, in the file's order, annotated by the upstream components."""
+        if self.path is None:
+            raise InputError("no corpus was given: set --paths.train and --paths.dev")
+        kept = _EXAMPLES.setdefault(nlp, {})
+        if self not in kept:
+            examples = self.make_examples(nlp, _load_docs(self.path, nlp), _setting(nlp, "seed"))
+            kept[self] = self._run_upstream(nlp, examples)
+        return kept[self]
+
+    def epoch(self, nlp: Language, number: int) -> list[Example]:
+        """The shuffled examples of one epoch. They depend only on the seed and on `number`."""
+        return self.draw(self.examples(nlp), _setting(nlp, "seed"), number)
+
+    def draw(self, examples: list[Example], seed: int, epoch: int) -> list[Example]:
+        """Every example that has an entity and `empty_share` of the others, shuffled."""
+        rng = random.Random(f"{seed} {epoch}")
+        drawn = list(examples)
+        if self.empty_share < 1:
+            empty = [example for example in examples if not _has_entities(example.reference)]
+            drawn = [example for example in examples if _has_entities(example.reference)]
+            drawn += rng.sample(empty, round(self.empty_share * len(empty)))
+        rng.shuffle(drawn)
+        return drawn
+
+    def make_examples(self, nlp: Language, docs: Iterable[Doc], seed: int) -> list[Example]:
+        """The examples that these gold Docs give, before the upstream components run."""
+        if self.given == "grammar":
+            docs = self._parsed_sentences(docs)
+        references = sentences_and_passages(docs, self.passage_tokens, seed)
+        given = "tokens" if self.given == "mixed" else self.given
+        examples = [Example(_input_doc(nlp, doc, given), doc) for doc in references]
+        if self.given == "mixed":
+            examples += [Example(_input_doc(nlp, doc, "text"), doc) for doc in references[::6]]
+        return examples
+
+    def _parsed_sentences(self, docs: Iterable[Doc]) -> list[Doc]:
+        sentences = [sentence for doc in docs for sentence in split_document(doc)]
+        parsed = list(filter(has_grammar, sentences))
+        if len(parsed) < len(sentences):
+            logger.warning(
+                f"{self.path}: skipped {len(sentences) - len(parsed)} sentences with no gold grammar"
+            )
+        return parsed
+
+    def _run_upstream(self, nlp: Language, examples: list[Example]) -> list[Example]:
+        docs: Iterable[Doc] = (example.predicted for example in examples)
+        for name in self.upstream:
+            pipe = nlp.get_pipe(name)
+            docs = pipe.pipe(docs, batch_size=128) if hasattr(pipe, "pipe") else map(pipe, docs)
+        annotated = []
+        for doc, example in zip(docs, examples, strict=True):
+            # Encoder output is most of a Doc's size, and spaCy copies the Doc at every step.
+            doc.tensor = np.zeros((0,), dtype="float32")
+            doc.user_data = {}
+            annotated.append(Example(doc, example.reference))
+        return annotated
 
 
 @registry.readers("spacy_ner_grammar.Corpus.v1")
 def create_reader(
-    path: Path | None, given: str = "text", upstream: Sequence[str] = ()
-) -> Callable[[Language], Iterable[Example]]:
-    """`given` is what the pipeline gets of a gold sentence: its `text`, its `tokens`, its tokens with their
-    `grammar`, or `mixed`: tokens, and every sixth once more as text. `upstream` names frozen components.
+    path: Path | None,
+    given: str = "text",
+    upstream: Sequence[str] = (),
+    passage_tokens: int = 0,
+    empty_share: float = 1.0,
+) -> Corpus:
+    """Read gold Docs as examples: one a sentence, unless `passage_tokens` is set.
+
+    given: what the pipeline gets of the gold: its `text`, its `tokens`, its tokens with their `grammar`, or
+        `mixed`, which is tokens, and every sixth example once more as text.
+    upstream: the frozen components to run on each example, once.
+    passage_tokens: above 0, half of the text is joined into passages of up to this many tokens.
+    empty_share: the share of the examples with no entity that each epoch draws.
     """
     check_choice("given", given, ("text", "tokens", "grammar", "mixed"))
-
-    def read(nlp: Language) -> Iterable[Example]:
-        if path is None:
-            raise InputError("no corpus was given: set --paths.train and --paths.dev")
-        kept, key = _EXAMPLES.setdefault(nlp, {}), (str(path), given, tuple(upstream))
-        if key not in kept:
-            kept[key] = _read(nlp, Path(path), given, upstream)
-        return iter(kept[key])
-
-    return read
+    if passage_tokens < 0:
+        raise InputError(f"passage_tokens is {passage_tokens}, but must be 0 or more")
+    if not 0 <= empty_share <= 1:
+        raise InputError(f"empty_share is {empty_share}, but must be from 0 to 1")
+    return Corpus(None if path is None else Path(path), given, tuple(upstream), passage_tokens, empty_share)

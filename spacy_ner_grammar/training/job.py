@@ -10,7 +10,7 @@ from typing import Any
 import spacy
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.util import minibatch
+from spacy.util import minibatch, registry
 from thinc.api import Config
 
 from ..errors import InputError, check_choice
@@ -22,8 +22,9 @@ from ..runtime.entities import GOLD_KEY, discontinuous_key
 from . import configs
 from .checkpoint import remove_leftovers
 from .corpus import has_grammar
-from .data import check_data, count_labels, read_splits
+from .data import check_data, count_labels, read_splits, sentences_of
 from .loop import BEST, CHECKPOINT, HISTORY, run_training
+from .pieces import MARKED_LABELS
 from .upstream import base_config, credits, find_base, grammar_components
 
 GRAMMARS = ("pretrained", "treebank", "gold", "none")
@@ -57,6 +58,7 @@ class TrainingJob:
     gold_key: str | None = None
     taught: Callable[[Language, list[Doc], list[Doc]], list[Doc]] | None = None
     parser: Path | None = None
+    extra: list[Path] = field(default_factory=list)
 
 
 def _fingerprint(config: Config, splits: list[list[Doc]]) -> str:
@@ -65,8 +67,18 @@ def _fingerprint(config: Config, splits: list[list[Doc]]) -> str:
         spans = [(span.start, span.end, span.label) for group in doc.spans.values() for span in group]
         spans += doc.spans[SOFT_KEY].attrs["scores"] if SOFT_KEY in doc.spans else ()
         digest.update(doc.to_array(["ORTH", "SPACY", "ENT_IOB", "LEMMA", "POS", "HEAD", "DEP"]).tobytes())
-        digest.update(repr(spans).encode())
+        digest.update(repr((spans, doc.user_data.get(MARKED_LABELS))).encode())
     return digest.hexdigest()
+
+
+def _epoch_lengths(config: Config, docs: list[Doc], nlp: Language) -> list[int]:
+    """The length of each example that the config's reader gives in one epoch."""
+    settings = config.interpolate()
+    if settings["corpora"]["train"]["@readers"] != "spacy_ner_grammar.Corpus.v1":
+        return [len(doc) for doc in docs]
+    corpus = registry.resolve({"corpus": settings["corpora"]["train"]})["corpus"]
+    seed = settings["training"].get("seed") or 0
+    return [len(example) for example in corpus.draw(corpus.make_examples(nlp, docs, seed), seed, 0)]
 
 
 def _run_stage(
@@ -75,8 +87,7 @@ def _run_stage(
     """Train one config into `output`, unless that is already done."""
     paths = [output.resolve() / "corpus" / name for name in ("train.spacy", "dev.spacy")]
     config["paths"].update(train=str(paths[0]), dev=str(paths[1]))
-    raw = config["corpora"]["train"].get("given", "text") == "text"
-    lengths = [len(nlp.make_doc(doc.text) if raw else doc) for doc in splits[0]]
+    lengths = _epoch_lengths(config, splits[0], nlp)
     configs.fit_schedule(config, lengths, job.overrides if output == job.output else {})
     fingerprint, stamp = _fingerprint(config, splits), output / _FINGERPRINT
     same = stamp.exists() and stamp.read_text() == fingerprint
@@ -101,7 +112,7 @@ def _run_stage(
 
 
 def _require_grammar(job: TrainingJob, splits: list[list[Doc]]) -> list[list[Doc]]:
-    parsed = [list(filter(has_grammar, docs)) for docs in splits]
+    parsed = [list(filter(has_grammar, sentences_of(docs))) for docs in splits]
     if not all(parsed):
         raise InputError(
             f"--grammar {job.grammar} needs lemmas, parts of speech and a parse (CoNLL-U)", job.train
@@ -179,9 +190,9 @@ def train_pipeline(job: TrainingJob) -> Path:
     except ImportError as error:
         raise InputError(f"spaCy cannot make a tokenizer for --lang {lang}: {error}") from None
     base = trained or find_base(str(nlp.lang), job.base)
-    splits = list(read_splits(job.train, job.dev, nlp, job.format, job.gold_key))
+    splits = list(read_splits(job.train, job.dev, job.extra, nlp, job.format, job.gold_key))
     flat = job.model != "tcaa"
-    for warning in check_data(*splits, flat=flat):
+    for warning in check_data(*map(sentences_of, splits), flat=flat):
         print(f"Warning: {warning}")
     if trained:
         config = configs.fine_tuning_config(job.model, trained, sorted(count_labels(splits[0], flat=flat)))
@@ -194,12 +205,15 @@ def train_pipeline(job: TrainingJob) -> Path:
         if "norg" in config["components"]:
             _choose_grammar(job, config, splits, nlp, base)
     config = configs.override(config, job.overrides)
-    taught = job.taught(nlp, *splits) if job.taught else []
+    if config["corpora"]["train"].get("@readers") != "spacy_ner_grammar.Corpus.v1":
+        splits = [sentences_of(docs) for docs in splits]
+    taught = job.taught(nlp, *map(sentences_of, splits)) if job.taught else []
     if taught and "training.max_epochs" not in job.overrides:
         configs.shorten_epochs(config, sum(map(len, splits[0])), sum(map(len, taught)))
     blocks = (base_config(trained) if trained else config)["components"]
     if not flat and (key := blocks.get("tcaa", {}).get("spans_key", GOLD_KEY)) != GOLD_KEY:
         _move_gold(config, splits, key)
     meta = {"name": job.model, "requirements": ["spacy-ner-grammar>=0.1.0"]} | job.meta
-    meta["sources"] = [*job.meta.get("sources", [{"name": job.train.name}]), *(credits(base) if base else [])]
+    sources = job.meta.get("sources", [{"name": path.name} for path in (job.train, *job.extra)])
+    meta["sources"] = [*sources, *(credits(base) if base else [])]
     return _run_stage(job, config, [splits[0] + taught, splits[1]], job.output, nlp, meta)

@@ -6,13 +6,14 @@ It takes the same steps as `spacy train` does with the same config.
 import json
 import time
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import count, repeat
 from pathlib import Path
 from typing import Any
 
 import srsly
 from spacy.language import Language
 from spacy.schemas import ConfigSchemaTraining
+from spacy.training import Example
 from spacy.training.initialize import init_nlp
 from spacy.training.loop import (
     create_before_to_disk_callback,
@@ -28,6 +29,7 @@ from tqdm import tqdm
 from ..files import replacing
 from ..progress import progress_bar
 from .checkpoint import load_checkpoint, save_checkpoint, save_pipeline
+from .corpus import Corpus
 
 CHECKPOINT, HISTORY, BEST = "checkpoint", "history.json", "model-best"
 
@@ -50,13 +52,23 @@ def _best(history: list[dict]) -> dict:
     return max(history, key=lambda row: row["score"])
 
 
+def _batches(nlp: Language, settings: dict[str, Any], corpus: Any) -> Iterator[tuple[int, list[Example]]]:
+    """Each batch with its epoch. spaCy reads a corpus once, so one that draws is asked each epoch."""
+    if not isinstance(corpus, Corpus) or corpus.empty_share == 1:
+        yield from create_train_batches(nlp, corpus, settings["batcher"], settings["max_epochs"])
+        return
+    for epoch in range(settings["max_epochs"]) if settings["max_epochs"] > 0 else count():
+        for batch in settings["batcher"](corpus.epoch(nlp, epoch)):
+            yield epoch, batch
+
+
 def _steps(
     nlp: Language, settings: dict[str, Any], corpus: Any, pipes: list[Any], done: int
 ) -> Iterator[dict]:
     """Train, and pause after each step. The first `done` steps only replay the shuffles and schedules."""
     optimizer, dropout = settings["optimizer"], settings["dropout"]
     dropouts = repeat(dropout) if isinstance(dropout, int | float) else dropout
-    batches = create_train_batches(nlp, corpus, settings["batcher"], settings["max_epochs"])
+    batches = _batches(nlp, settings, corpus)
     for step, ((epoch, batch), drop) in enumerate(zip(batches, dropouts, strict=False)):
         losses: dict[str, float] = {}
         if step >= done:

@@ -10,6 +10,8 @@ from spacy.tokens import Doc, Span, SpanGroup
 from ..pipeline.soft import SOFT_KEY
 
 MAX_LENGTH = 200
+MARKED_LABELS = "marked_labels"
+"""The key in `doc.user_data` for the labels that a Doc was annotated for, if they are not all."""
 _SENTENCE_ENDS = frozenset(".!?。！？")
 _INSIDE = 1
 
@@ -37,6 +39,13 @@ def _cuts(doc: Doc) -> list[int]:
     return [*cuts, len(doc)]
 
 
+def copy_metadata(source: Doc, target: Doc) -> None:
+    """Give `target` the id and the marked labels of the Doc that it was made from."""
+    for key in "id", MARKED_LABELS:
+        if key in source.user_data:
+            target.user_data[key] = source.user_data[key]
+
+
 def split_document(doc: Doc) -> list[Doc]:
     """A Doc for each marked sentence, with its span groups (which the stock reader would drop).
 
@@ -49,6 +58,8 @@ def split_document(doc: Doc) -> list[Doc]:
     head = list(doc._get_array_attrs())
     array = doc.to_array(head)
     pieces = [doc[a:b].as_doc(array_head=head, array=array) for a, b in pairwise(cuts)]  # type: ignore[call-arg]
+    for piece in pieces:
+        copy_metadata(doc, piece)
     for key, group in doc.spans.items():
         for piece in pieces:
             piece.spans[key] = SpanGroup(piece, name=key)

@@ -1,4 +1,4 @@
-"""From a corpus's own files to one DocBin of sentences for each split."""
+"""From a corpus's own files to one DocBin of documents for each split."""
 
 import json
 from pathlib import Path
@@ -32,7 +32,7 @@ def _licensed_files(name: str, source: Path | None) -> list[Path]:
 
 
 def _read(path: Path, nlp: Language) -> list[Doc]:
-    docs, report = read_docs(path, nlp, sentences=True)
+    docs, report = read_docs(path, nlp)
     print(f"{path}\n{report}\n")
     return docs
 
@@ -56,7 +56,7 @@ def prepare_corpus(name: str, source: Path | None, assets: Path, output: Path) -
         )
     paths = [get_part(part, assets) for part in corpus.parts] or _licensed_files(name, source)
     targets, stamp = [output / f"{split}.spacy" for split in SPLITS], output / "checksums.json"
-    checksums = json.dumps([checksum(path) for path in paths])
+    checksums = json.dumps({"unit": "document", "files": [checksum(path) for path in paths]})
     if all(path.exists() for path in (stamp, *targets)) and stamp.read_text() == checksums:
         print(f"{output} is already converted.")
         return

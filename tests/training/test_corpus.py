@@ -1,0 +1,63 @@
+import pytest
+import spacy
+from spacy.tokens import Doc, Span
+
+from spacy_ner_grammar.formats import write_docs
+from spacy_ner_grammar.training.corpus import create_reader
+from spacy_ner_grammar.training.data import read_splits
+
+
+def sentence(nlp, number, label):
+    doc = Doc(nlp.vocab, [f"Name{number}", "sang", "."], [True, False, False])
+    doc.ents = doc.spans["sc"] = [Span(doc, 0, 1, label)] if label else []
+    return doc
+
+
+def saved(docs, path):
+    write_docs(docs, path)
+    return path
+
+
+@pytest.fixture
+def nlp():
+    return spacy.blank("en")
+
+
+@pytest.mark.parametrize("given", ["text", "tokens"])
+@pytest.mark.parametrize("per_document", [1, 10])
+def test_passages_hold_all_the_text_once_and_stay_in_their_document(nlp, tmp_path, given, per_document):
+    sentences = [sentence(nlp, i, "PER") for i in range(200)]
+    docs = [Doc.from_docs(sentences[i : i + per_document]) for i in range(0, 200, per_document)]
+    examples = list(create_reader(saved(docs, tmp_path / "a.spacy"), given, passage_tokens=12)(nlp))
+    names = [f"Name{i}" for i in range(200)]
+    assert " ".join(eg.predicted.text.strip() for eg in examples) == " ".join(f"{n} sang." for n in names)
+    assert [span.text for eg in examples for span in eg.reference.ents] == names
+    assert [span.text for eg in examples for span in eg.reference.spans["sc"]] == names
+    assert max(map(len, examples)) == 12
+    assert 60 < sum(len(eg) == 3 for eg in examples) < 140
+    if per_document > 1:
+        assert all(len({int(span.text[4:]) // 10 for span in eg.reference.ents}) == 1 for eg in examples)
+
+
+def test_each_epoch_draws_other_empty_examples(nlp, tmp_path):
+    path = saved([sentence(nlp, i, "PER" if i < 10 else None) for i in range(50)], tmp_path / "a.spacy")
+
+    def texts(epoch):
+        return [eg.text for eg in create_reader(path, empty_share=0.25).epoch(nlp, epoch)]
+
+    assert len(texts(0)) == len(texts(1)) == 20
+    assert texts(1) == texts(1)
+    assert set(texts(0)) != set(texts(1))
+    assert set(texts(0)) & set(texts(1)) >= {f"Name{i} sang." for i in range(10)}
+    assert len(list(create_reader(path, empty_share=0.25)(nlp))) == 50
+
+
+def test_a_corpus_with_fewer_labels_is_marked_in_every_example(nlp, tmp_path):
+    main = saved(
+        [sentence(nlp, i, label) for i, label in enumerate(["PER", "ORG"] * 9)], tmp_path / "a.spacy"
+    )
+    extra = saved([Doc.from_docs([sentence(nlp, i, "PER") for i in range(100, 130)])], tmp_path / "b.spacy")
+    train, _ = read_splits(main, main, [extra], nlp, None, None)
+    for example in create_reader(saved(train, tmp_path / "c.spacy"), passage_tokens=9)(nlp):
+        from_extra = int(example.reference[0].text[4:]) >= 100
+        assert example.reference.user_data.get("marked_labels") == (["PER"] if from_extra else None)
