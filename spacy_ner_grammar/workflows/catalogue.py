@@ -6,16 +6,26 @@ from typing import NamedTuple
 SPLITS = ("train", "dev", "test")
 
 
+class Download(NamedTuple):
+    """The checksum of the bytes at an address, by hashlib's name for the algorithm, and their number."""
+
+    algorithm: str
+    digest: str
+    size: int | None = None
+
+
 class Part(NamedTuple):
     """A file or folder of a corpus. `path` is its place under `assets/` or `NER_GRAMMAR_CORPORA`.
 
-    With `member`, the address is a zip archive, and the pattern picks its files.
+    With `member`, the address is a zip archive, and the pattern picks its files. `sha256` holds for any
+    copy. `download` holds only for what the address gives, so a local copy may be an equivalent one.
     """
 
     path: str
     url: str
     sha256: str | None = None
     member: str | None = None
+    download: Download | None = None
 
 
 @dataclass(frozen=True)
@@ -48,20 +58,35 @@ def _parts(path: str, url: str, *checksums: str | None, member: str | None = Non
     )
 
 
+def _downloaded_as(parts: tuple[Part, ...], *downloads: Download | None) -> tuple[Part, ...]:
+    return tuple(part._replace(download=download) for part, download in zip(parts, downloads, strict=True))
+
+
 _GITHUB = "https://raw.githubusercontent.com"
 _NORNE = f"{_GITHUB}/ltgoslo/norne/bd311de55b5a7fc1255aee7b088364f8271c2330/ud"
 _NORNE_LICENCE = "CC0 (entities), CC BY-SA 4.0 (treebank); the texts may not be republished on their own"
 _GENIA_CREDIT = "the GENIA Project (Kim et al. 2003)"
 _GENIA_LICENCE = "CC BY 3.0 (annotations); the abstracts are under PubMed's terms"
-_GENIA = _parts(
-    "genia/{}.jsonl",
-    f"{_GITHUB}/yhcc/CNN_Nested_NER/d1c9fae196e2d7692f3d5afd86694dd933b08d71"
-    "/preprocess/outputs/genia/{}.jsonlines",
+_GENIA = _downloaded_as(
+    _parts(
+        "genia/{}.jsonl",
+        f"{_GITHUB}/yhcc/CNN_Nested_NER/d1c9fae196e2d7692f3d5afd86694dd933b08d71"
+        "/preprocess/outputs/genia/{}.jsonlines",
+    ),
+    None,
+    Download("sha256", "18deb63b0f86623c2881b1c91297b3cb86d60414b2b1acc60e0a97cc573cc8b1"),
+    Download("sha256", "d20ea84b8dfc707e9350196156af95581d0b53530d3bfbb842ac87eaf9005b6b"),
 )
 _GENIA_ARCHIVE = Part(
     "genia/GENIAcorpus3.02.tgz",
     "https://www.nactem.ac.uk/GENIA/current/GENIA-corpus/Term/GENIAcorpus3.02.tgz",
     "85b2aede313308c33783ba508d054d0af0ff9c7e48490f0db5168a9f88d74d1c",
+)
+# As DaNLP's download.py gives them.
+_DANE_ARCHIVE = Download("md5", "b087c3a525f1cdc868b3f0a2e437a04d", 1_209_710)
+_DANE = _downloaded_as(
+    _parts("dane/{}.conllu", "https://danlp-downloads.alexandra.dk/datasets/ddt.zip", member="*.{}.conllu"),
+    *[_DANE_ARCHIVE] * len(SPLITS),
 )
 _LDC = "the Linguistic Data Consortium", "LDC user agreement"
 
@@ -104,9 +129,7 @@ CORPORA = {
         "DaNE",
         "Hvingelby et al. 2020",
         "CC BY-SA 4.0",
-        _parts(
-            "dane/{}.conllu", "https://danlp-downloads.alexandra.dk/datasets/ddt.zip", member="*.{}.conllu"
-        ),
+        _DANE,
         grammar="pretrained",
         related="norne-nob",
     ),

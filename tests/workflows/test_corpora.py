@@ -12,7 +12,7 @@ import spacy
 from spacy.tokens import DocBin
 
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.workflows.catalogue import CORPORA, SPLITS, Part
+from spacy_ner_grammar.workflows.catalogue import CORPORA, SPLITS, Download, Part
 from spacy_ner_grammar.workflows.conversion import prepare_corpus
 from spacy_ner_grammar.workflows.downloads import checksum, get_part, get_pipeline
 
@@ -74,6 +74,19 @@ def test_a_bad_download_says_what_to_do_and_leaves_no_file(site, tmp_path, name,
     assert files(tmp_path / "assets") == []
 
 
+@pytest.mark.parametrize(
+    ("corpus", "split", "message"),
+    [("dane", 0, "wrong size.*1,209,710"), ("genia", 1, "should be 18deb63b"), ("genia", 2, "be d20ea84b")],
+)
+def test_a_download_is_held_to_its_published_checksum(site, tmp_path, corpus, split, message):
+    part = CORPORA[corpus].parts[split]._replace(url=f"{site[0]}/a.tsv")
+    with pytest.raises(InputError, match=message):
+        get_part(part, tmp_path / "assets")
+    assert files(tmp_path / "assets") == []
+    part = part._replace(member=None, download=Download("md5", hashlib.md5(TEXT).hexdigest(), len(TEXT)))
+    assert get_part(part, tmp_path / "assets").read_bytes() == TEXT
+
+
 def test_archives_give_a_file_or_a_share_of_a_folder(site, tmp_path):
     url, folder = site
     with zipfile.ZipFile(folder / "all.zip", "w") as archive:
@@ -81,7 +94,7 @@ def test_archives_give_a_file_or_a_share_of_a_folder(site, tmp_path):
         for number in range(1, 21):
             archive.writestr(f"litbank-0/entities/tsv/{number}_book.tsv", TEXT)
     dane, litbank = (CORPORA[name].parts for name in ("dane", "litbank"))
-    assert get_part(dane[1]._replace(url=f"{url}/all.zip"), tmp_path).read_bytes() == TEXT
+    assert get_part(dane[1]._replace(url=f"{url}/all.zip", download=None), tmp_path).read_bytes() == TEXT
     shares = [files(get_part(part._replace(url=f"{url}/all.zip", sha256=None), tmp_path)) for part in litbank]
     assert len(shares[0]) == 16
     assert shares[1:] == [["19_book.tsv", "9_book.tsv"], ["10_book.tsv", "20_book.tsv"]]
