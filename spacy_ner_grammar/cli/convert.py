@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError
+from ..formats.labels import LABELS_HELP
 
 
 def convert(
@@ -28,6 +29,7 @@ def convert(
     offsets: Annotated[
         str | None, typer.Option(help="What character offsets count: codepoints or utf16. Default: detect.")
     ] = None,
+    labels: Annotated[str | None, typer.Option(help=LABELS_HELP)] = None,
 ) -> None:
     """Convert annotation files to spaCy's DocBin, and report what they hold."""
     if output.suffix != ".spacy" or output.is_dir():
@@ -51,6 +53,7 @@ def convert(
         sentences=sentences,
         spans_key=spans_key,
         offsets=offsets,
+        labels=labels,
     )
     write_docs(docs, output)
     # A console or a pipe may lack the characters of a label or a quotation.

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any, cast
 
@@ -13,8 +13,9 @@ from spacy.tokens import Doc, Span
 from spacy.util import filter_spans
 from thinc.types import Ints2d
 
-from ..runtime.entities import GOLD_KEY, discontinuous_key
+from ..runtime.entities import GOLD_KEY, discontinuous_key, read_entities
 from .document import Document, Grammar, Range, locate
+from .labels import LabelMap
 from .report import Report
 from .source import Source, show
 
@@ -147,13 +148,26 @@ def make_doc(document: Document, nlp: Language, source: Source) -> Doc:
     return doc
 
 
-def annotated_docs(docs: Iterable[Doc], source: Source) -> Iterator[Doc]:
-    """Leave out those that are unknown throughout: beside an empty span group they would read as all O."""
-    for number, doc in enumerate(docs, 1):
-        if doc.to_array(ENT_IOB).any() or DISCONTINUOUS_KEY in doc.spans:
-            yield doc
-        else:
-            source.leave_out("a document in which every token is unknown", None, f"document {number}")
+def is_annotated(doc: Doc) -> bool:
+    """False if the Doc is unknown throughout: beside an empty span group it would read as all O."""
+    return bool(doc.to_array(ENT_IOB).any()) or DISCONTINUOUS_KEY in doc.spans
+
+
+def relabel(doc: Doc, labels: LabelMap) -> list[str]:
+    """Apply `labels` to a gold Doc, and return the old label of each entity that it had."""
+    gold = read_entities(doc, GOLD_KEY)
+    spans: list[Span] = []
+    fragments: list[Span] = []
+    for number, entity in enumerate(labels.entities(gold)):
+        span_id = f"d{number}" if len(entity.fragments) > 1 else 0
+        for start, end in entity.fragments:
+            span = doc.char_span(start, end, entity.label, span_id=span_id)
+            (fragments if span_id else spans).append(span)
+    set_entities(doc, spans, (doc.to_array(ENT_IOB) == 0).nonzero()[0].tolist())
+    doc.spans.pop(DISCONTINUOUS_KEY, None)
+    if fragments:
+        doc.spans[DISCONTINUOUS_KEY] = fragments
+    return [entity.label for entity in gold]
 
 
 def count_doc(doc: Doc, report: Report) -> None:

@@ -28,7 +28,10 @@ class Grammar(NamedTuple):
 
 @dataclass
 class Document:
-    """Text and character offsets. `tokens` is None where the file has none; `grammar` is one item a token."""
+    """Text and character offsets. `tokens` is None where the file has none; `grammar` is one item a token.
+
+    `sentence_lines` pairs each sentence's first character with its line.
+    """
 
     text: str
     line: int
@@ -38,6 +41,7 @@ class Document:
     unknown: list[Range] = field(default_factory=list)
     grammar: list[Grammar] = field(default_factory=list)
     id: str | None = None
+    sentence_lines: list[tuple[int, int]] = field(default_factory=list)
 
 
 @dataclass
@@ -98,6 +102,7 @@ def join(sentences: Sequence[Sentence], *, spaced: bool, marked: bool = True) ->
             document.grammar += sentence.grammar or [Grammar()] * len(ranges)
         if marked:
             document.sentence_starts.append(ranges[0][0])
+        document.sentence_lines.append((at, sentence.line))
         texts.append(text)
         at += len(text) + spaced
     document.text = (" " * spaced).join(texts)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from .origins import Origin
+
 _SHOWN_IN_FULL = 5
 
 
@@ -21,7 +23,10 @@ class Repair(NamedTuple):
 
 @dataclass
 class Report:
-    """`nested` counts the contiguous entities that lie inside another; `formats` counts files."""
+    """`nested` counts the contiguous entities that lie inside another; `formats` counts files.
+
+    `origins` has one item for each Doc that was read, in the same order.
+    """
 
     strict: bool = False
     formats: Counter[str] = field(default_factory=Counter)
@@ -32,6 +37,7 @@ class Report:
     nested: int = 0
     discontinuous: int = 0
     repairs: list[Repair] = field(default_factory=list)
+    origins: list[Origin] = field(default_factory=list, repr=False)
 
     def __str__(self) -> str:
         formats = ", ".join(f"{count:,} {name}" for name, count in self.formats.items())

@@ -4,11 +4,12 @@ import gzip
 import re
 import reprlib
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from ..errors import InputError
+from .labels import LabelMap
 from .report import Repair, Report
 
 MAX_BYTES = 256 * 2**20
@@ -26,6 +27,9 @@ class Options:
     format: str | None = None
     spaced: bool = True
     offsets: str | None = None
+    sentences: bool = False
+    spans_key: str | None = None
+    labels: LabelMap = field(default_factory=LabelMap)
 
 
 @dataclass
@@ -90,7 +94,11 @@ class Source:
 
     def leave_out(self, what: str, line: int | None = None, detail: str = "") -> None:
         """Record something that is not gold entities. Strict mode allows it."""
-        self.report.repairs.append(Repair(self.path, line, f"left out {what}", detail))
+        self.warn(f"left out {what}", line, detail)
+
+    def warn(self, message: str, line: int | None = None, detail: str = "") -> None:
+        """Record something that the user should know, and that strict mode allows."""
+        self.report.repairs.append(Repair(self.path, line, message, detail))
 
 
 def plain_name(path: Path) -> str:

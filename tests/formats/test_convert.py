@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from spacy_ner_grammar.cli.convert import convert
 from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.formats import write_docs
 
 NESTED = "Bodø B-ORG B-LOC\nHavn I-ORG O\nog O O\nOla I-人名 O\n"
 
@@ -58,3 +59,13 @@ def test_the_command_prints_on_a_console_that_lacks_a_labels_characters(run):
     result = subprocess.run(command, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "cp1252"})
     assert result.returncode == 0, result.stderr
     assert b"Wrote out.spacy" in result.stdout
+
+
+def test_labels_are_mapped(run):
+    assert "Entities: 2 (0 nested, 0 discontinuous)" in run("in.txt out.spacy --lang xx --labels ORG=X,人名")
+
+
+def test_write_docs_refuses_a_name_that_promises_another_format(tmp_path):
+    with pytest.raises(InputError, match=r"out\.jsonl: .* must end in \.spacy"):
+        write_docs([], tmp_path / "out.jsonl")
+    assert not list(tmp_path.iterdir())

@@ -30,4 +30,4 @@ def test_unknown_tokens_are_missing_and_stay_so_in_a_docbin(read, blank, tmp_pat
 def test_a_document_that_is_all_unknown_is_left_out(read):
     docs, report = read("a.txt", "Kari B-PER\nser O\n\nOla -\nsover -\n")
     assert [doc.text for doc in docs] == ["Kari ser"]
-    assert notes(report) == [(None, "left out a document in which every token is unknown")]
+    assert notes(report) == [(4, "left out a document in which every token is unknown")]
