@@ -1,1 +1,3 @@
-"""From Docs to tensors, the Thinc adapter, and the registered architectures."""
+"""One file a model, and the Thinc adapter that they share. Importing this fills the table of models."""
+
+from . import norg, bem, tcaa  # isort: skip  # noqa: F401

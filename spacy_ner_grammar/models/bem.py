@@ -16,6 +16,7 @@ from ..runtime.units import Rows, Units, code_points
 from .adapter import NetworkModel
 from .features import Features, require_vectors, spell
 from .shim import NetworkShim
+from .table import register_model
 
 
 def _fold(characters: np.ndarray) -> np.ndarray:
@@ -100,3 +101,15 @@ def build_bem(
     )
     shim = NetworkShim(partial(BemNetwork, settings), averaging=averaging, learn_rate_scale=learn_rate_scale)
     return NetworkModel("bem", SpellingFeatures(settings), shim, tok2vec)
+
+
+register_model(
+    name="bem",
+    factory="bem_ner",
+    architecture="spacy_ner_grammar.BEM.v1",
+    peer="ner",
+    flat=True,
+    reads_grammar=False,
+    lang="zh",
+    transformer="google-bert/bert-base-chinese",
+)

@@ -1,6 +1,5 @@
 """What the adapter needs to turn Docs into one network's input, and the features of words."""
 
-import zlib
 from collections.abc import Iterable
 
 import numpy as np
@@ -13,6 +12,7 @@ from thinc.api import to_numpy
 from ..errors import InputError
 from ..layers.embeddings import WordSettings
 from ..runtime.units import Rows, Units, read_columns
+from ..runtime.vectors import fingerprint
 
 ATTRIBUTES = {"ORTH": ORTH, "LOWER": LOWER, "PREFIX": PREFIX, "SUFFIX": SUFFIX, "SHAPE": SHAPE}
 _SPELLING_ENDS = 7
@@ -90,9 +90,7 @@ class WordFeatures(Features):
     def vectors_fingerprint(self, vocab: Vocab) -> str | None:
         if not self.settings.vectors:
             return None
-        table = vocab.vectors.data
-        sample = to_numpy(table[:: max(1, len(table) // 16)])
-        return f"{table.shape[0]}x{table.shape[1]}-{zlib.crc32(sample.tobytes()):08x}"
+        return fingerprint(vocab.vectors)
 
 
 def _part_row(index: dict[int, int], parts: Iterable[str]) -> int:

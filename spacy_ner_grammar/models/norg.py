@@ -16,6 +16,7 @@ from ..runtime.units import Rows, Units, first_rows, read_columns
 from .adapter import NetworkModel
 from .features import WordFeatures
 from .shim import NetworkShim
+from .table import register_model
 
 _POS_IDS = np.array(sorted(map(int, PARTS_OF_SPEECH.values())), dtype=np.uint64)
 _PROVIDERS = {
@@ -106,3 +107,15 @@ def build_norg(
     )
     shim = NetworkShim(partial(NorgNetwork, settings), averaging=averaging, learn_rate_scale=learn_rate_scale)
     return NetworkModel("norg", GrammarFeatures(settings), shim, tok2vec)
+
+
+register_model(
+    name="norg",
+    factory="norg",
+    architecture="spacy_ner_grammar.NorG.v1",
+    peer="ner",
+    flat=True,
+    reads_grammar=True,
+    lang="nb",
+    transformer="FacebookAI/xlm-roberta-base",
+)

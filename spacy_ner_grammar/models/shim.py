@@ -3,13 +3,13 @@
 import copy
 import json
 from collections.abc import Callable
+from typing import Any
 
 import safetensors.torch
 import torch
 from thinc.api import Optimizer, Shim, get_torch_default_device
 
 from ..errors import InputError
-from ..layers.batch import Network
 from ..runtime.word_cache import WordCache
 
 _SIZES = "__sizes__"
@@ -24,7 +24,7 @@ class NetworkShim(Shim):
     """
 
     def __init__(
-        self, make: Callable[[dict[str, int]], Network], *, averaging: float, learn_rate_scale: float
+        self, make: Callable[[dict[str, Any]], Any], *, averaging: float, learn_rate_scale: float
     ) -> None:
         super().__init__(None)
         if not 0 <= averaging < 1:
@@ -33,11 +33,11 @@ class NetworkShim(Shim):
         self._averaging = averaging
         self._learn_rate_scale = learn_rate_scale
         self.word_cache = WordCache()
-        self._learner: Network | None = None
+        self._learner: torch.nn.Module | None = None
         self._n_steps = 0
 
     @property
-    def network(self) -> Network:
+    def network(self) -> Any:
         if self._model is None:
             raise InputError("the component has no weights: train it, or load a trained pipeline")
         return self._model
@@ -46,7 +46,7 @@ class NetworkShim(Shim):
     def is_built(self) -> bool:
         return self._model is not None
 
-    def build(self, sizes: dict[str, int]) -> None:
+    def build(self, sizes: dict[str, Any]) -> None:
         self._model = self._make(sizes).to(get_torch_default_device()).eval()
         self.cfg, self.word_cache = dict(sizes), WordCache()
         self._learner = self._optimizer = None
@@ -60,9 +60,11 @@ class NetworkShim(Shim):
             tensor[tuple(map(slice, old[name].shape))] = old[name]
 
     @property
-    def learner(self) -> Network:
+    def learner(self) -> Any:
         if self._learner is None:
-            self._learner = copy.deepcopy(self.network).train()
+            # What does not train is shared, not copied.
+            fixed = {id(p): p for p in self.network.parameters() if not p.requires_grad}
+            self._learner = copy.deepcopy(self.network, fixed).train()
             # Thinc's own Adam takes each tensor through NumPy, at three times the cost.
             self._optimizer = torch.optim.AdamW(self._learner.parameters(), fused=True)
         return self._learner
@@ -93,7 +95,8 @@ class NetworkShim(Shim):
         # Early on the average is short, so that it does not cling to the random start.
         kept = min(self._averaging, self._n_steps / (self._n_steps + 9))
         for average, current in zip(self.network.parameters(), parameters, strict=True):
-            average.lerp_(current, 1 - kept)
+            if current.requires_grad:
+                average.lerp_(current, 1 - kept)
         self.word_cache = WordCache()
 
     def to_device(self, device_type: str, device_id: int) -> None:
@@ -104,7 +107,7 @@ class NetworkShim(Shim):
     def to_bytes(self) -> bytes:
         if not self.is_built:
             return b""
-        sizes = torch.tensor(list(json.dumps(self.cfg, sort_keys=True).encode()), dtype=torch.uint8)
+        sizes = torch.frombuffer(bytearray(json.dumps(self.cfg, sort_keys=True).encode()), dtype=torch.uint8)
         return safetensors.torch.save(self.network.state_dict() | {_SIZES: sizes})
 
     def from_bytes(self, data: bytes) -> "NetworkShim":
@@ -112,7 +115,7 @@ class NetworkShim(Shim):
             tensors = safetensors.torch.load(data)
             # Building draws random weights, which must not move the program's own random numbers.
             with torch.random.fork_rng(devices=[]):
-                self.build(json.loads(bytes(tensors.pop(_SIZES).tolist())))
+                self.build(json.loads(tensors.pop(_SIZES).numpy().tobytes()))
             self.network.load_state_dict(tensors)
         return self
 
@@ -120,6 +123,8 @@ class NetworkShim(Shim):
         """What resuming needs beside `to_bytes`: the learner and Adam's moments."""
         tensors = {"n_steps": torch.tensor(self._n_steps)}
         for name, parameter in self.learner.named_parameters():
+            if not parameter.requires_grad:
+                continue
             state = self._adam.state.get(parameter, {}) | {"value": parameter.detach()}
             tensors |= {f"{name}/{key}": value for key, value in state.items()}
         return safetensors.torch.save(tensors)

@@ -11,6 +11,7 @@ from ..layers.tcaa import TcaaNetwork, TcaaSettings
 from .adapter import NetworkModel
 from .features import WordFeatures
 from .shim import NetworkShim
+from .table import register_model
 
 
 @registry.architectures("spacy_ner_grammar.TCAA.v1")
@@ -50,3 +51,15 @@ def build_tcaa(
     )
     shim = NetworkShim(partial(TcaaNetwork, settings), averaging=averaging, learn_rate_scale=learn_rate_scale)
     return NetworkModel("tcaa", WordFeatures(words), shim, tok2vec)
+
+
+register_model(
+    name="tcaa",
+    factory="tcaa",
+    architecture="spacy_ner_grammar.TCAA.v1",
+    peer="spancat",
+    flat=False,
+    reads_grammar=False,
+    lang="en",
+    transformer="google-bert/bert-base-cased",
+)

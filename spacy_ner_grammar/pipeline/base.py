@@ -19,6 +19,7 @@ from ..models.adapter import Job, NetworkModel
 from ..runtime.calibration import Calibration
 from ..runtime.entities import Entity
 from ..runtime.units import Rows, Units
+from ..runtime.vectors import has_fingerprint
 from . import storage
 from .gold import Gold
 
@@ -129,11 +130,13 @@ class EntityPipe(TrainablePipe):
 
     def _check_inputs(self, docs: list[Doc]) -> None:
         # A sourced component keeps its old vocab, but reads the vectors of the Docs' own.
-        found = self.model.features.vectors_fingerprint(docs[0].vocab if docs else self.vocab)
-        if self.model.shim.is_built and found != self._learned.vectors:
+        vectors = (docs[0].vocab if docs else self.vocab).vectors
+        if self._learned.vectors and not has_fingerprint(vectors, self._learned.vectors):
+            trained_on = self._learned.vectors.split("-")[0]
             raise InputError(
-                f"{self.name} was trained with other word vectors ({self._learned.vectors}) than this "
-                f"pipeline's ({found}). Take the vectors from the pipeline that it came from."
+                f"{self.name} was trained with other word vectors ({trained_on}) than this pipeline's "
+                f"({vectors.shape[0]}x{vectors.shape[1]}). "
+                "Take the vectors from the pipeline that it came from."
             )
 
     def update(

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate, pairwise
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -95,17 +96,26 @@ class Window(NamedTuple):
     keep: range
 
 
+def tile(items: range, longest: int, context: int) -> Iterator[tuple[range, range]]:
+    """Overlapping parts of at most `longest` items to read, each with the part of it to keep.
+
+    The kept parts tile the items, and have `context` more on either side, where there are any.
+    """
+    if len(items) <= longest:
+        yield items, items
+        return
+    n_parts = ceil(len(items) / (longest - 2 * context))
+    edges = [items.start + len(items) * i // n_parts for i in range(n_parts + 1)]
+    for start, stop in pairwise(edges):
+        yield range(max(items.start, start - context), min(items.stop, stop + context)), range(start, stop)
+
+
 def split_windows(docs: list[Units], context: int) -> Iterator[Window]:
     """A window for each sentence; for a long one, overlapping windows whose kept parts tile it."""
     for index, units in enumerate(docs):
         for start, end in units.sentences():
-            if end - start <= WINDOW_CONTEXTS * context:
-                yield Window(index, range(start, end), range(start, end))
-                continue
-            n_parts = -((start - end) // ((WINDOW_CONTEXTS - 2) * context))
-            for first, stop in pairwise(start + (end - start) * i // n_parts for i in range(n_parts + 1)):
-                read = range(max(start, first - context), min(end, stop + context))
-                yield Window(index, read, range(first, stop))
+            for read, keep in tile(range(start, end), WINDOW_CONTEXTS * context, context):
+                yield Window(index, read, keep)
 
 
 def batch_windows(windows: Iterable[Window], max_units: int) -> Iterator[list[Window]]:

@@ -143,3 +143,20 @@ def test_another_tag_set_is_named(saved):
     doc[1].dep_ = "SUBJ"
     with pytest.warns(UserWarning, match="another tag set.*'SUBJ'"):
         nlp(doc)
+
+
+@pytest.mark.parametrize("name", ["norg", "tcaa"])
+def test_merging_tokens_grows_the_vectors_and_breaks_neither_the_next_call_nor_a_saved_copy(name, tmp_path):
+    nlp = tiny.untrained(
+        name, {"words": {"vectors": True}}, vectors=True, **({"set_ents": True} if name == "tcaa" else {})
+    )
+    nlp.vocab.vectors.resize((nlp.vocab.vectors.n_keys, 6))
+    tiny.train(nlp, tiny.examples(nlp, name))
+    expected = [entities(tiny.run(nlp, text)) for text in tiny.texts(name)]
+    n_rows = nlp.vocab.vectors.shape[0]
+    nlp.add_pipe("merge_entities")
+    assert [entities(tiny.run(nlp, text)) for text in tiny.texts(name)] == expected
+    assert nlp.vocab.vectors.shape[0] > n_rows
+    nlp.to_disk(tmp_path)
+    loaded = spacy.load(tmp_path)
+    assert [entities(tiny.run(loaded, text)) for text in tiny.texts(name)] == expected

@@ -1,0 +1,135 @@
+"""A transformer that is fine-tuned under any head, on a CPU too."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import torch
+from spacy.tokens import Doc
+from spacy.util import registry
+from thinc.api import Model, Optimizer, torch2xp, xp2torch
+
+from ..errors import InputError
+from ..layers.int8 import use_int8
+from ..layers.transformer import WordTransformer
+from ..runtime.word_pieces import PieceReader
+from .shim import NetworkShim
+
+_DROPOUTS = (
+    "hidden_dropout_prob",
+    "attention_probs_dropout_prob",
+    "dropout",
+    "attention_dropout",
+)
+_MOST_PIECES = 512
+
+
+def _make(saved: dict[str, Any], **options: Any) -> WordTransformer:
+    from transformers import AutoConfig, AutoModel
+
+    encoder = AutoModel.from_config(AutoConfig.for_model(**saved["config"]), dtype=torch.float32)
+    encoder.pooler = None
+    return WordTransformer(encoder, **options)
+
+
+class TransformerShim(NetworkShim):
+    """Its `cfg` holds the encoder's config and tokenizer, so a saved pipeline needs no model hub."""
+
+    def __init__(self, make: Callable, *, int8: bool, averaging: float, learn_rate_scale: float) -> None:
+        super().__init__(make, averaging=averaging, learn_rate_scale=learn_rate_scale)
+        self._int8 = int8
+        self._in_integers: WordTransformer | None = None
+
+    def build(self, sizes: dict[str, Any]) -> None:
+        from tokenizers import Tokenizer
+
+        super().build(sizes)
+        self._in_integers = None
+        tokenizer = Tokenizer.from_str(sizes["tokenizer"])
+        self.reader = PieceReader(tokenizer, max_pieces=sizes["max_pieces"], padding_id=sizes["padding_id"])
+
+    @property
+    def predictor(self) -> WordTransformer:
+        if not self._int8:
+            return self.network
+        if self._in_integers is None:
+            shared = {id(parameter): parameter for parameter in self.network.parameters()}
+            predictor = copy.deepcopy(self.network, shared)
+            use_int8(predictor.encoder)
+            self._in_integers = predictor
+        return self._in_integers
+
+    def finish_update(self, optimizer: Optimizer) -> None:
+        super().finish_update(optimizer)
+        self._in_integers = None
+
+
+def _load(name: str, n_layers: int | None, dropout: float) -> tuple[Any, Any]:
+    from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+    try:
+        config = AutoConfig.from_pretrained(name)
+        config.update({key: dropout for key in _DROPOUTS if hasattr(config, key)})
+        config.num_hidden_layers = min(n_layers or config.num_hidden_layers, config.num_hidden_layers)
+        encoder = AutoModel.from_pretrained(name, config=config, dtype=torch.float32)
+        tokenizer = AutoTokenizer.from_pretrained(name)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot load this transformer: {error}", name) from error
+    encoder.pooler = None
+    return encoder, tokenizer
+
+
+def _init(model: Model, X: object = None, Y: object = None, *, load: Callable) -> None:
+    encoder, tokenizer = load()
+    shim = model.shims[0]
+    assert isinstance(shim, TransformerShim)
+    shim.build(
+        {
+            "config": encoder.config.to_dict(),
+            "tokenizer": tokenizer.backend_tokenizer.to_str(),
+            "max_pieces": min(tokenizer.model_max_length, _MOST_PIECES),
+            "padding_id": tokenizer.pad_token_id,
+        }
+    )
+    shim.network.encoder.load_state_dict(encoder.state_dict())
+    model.set_dim("nO", shim.network.width, force=True)
+
+
+def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callable]:
+    shim = model.shims[0]
+    assert isinstance(shim, TransformerShim)
+    if not docs:
+        return [], lambda _: docs
+    network = shim.learner if is_train else shim.predictor
+    device = next(network.parameters()).device
+    pieces = [torch.from_numpy(array).to(device) for array in shim.reader.read(docs)]
+    with torch.set_grad_enabled(is_train):
+        vectors = network(*pieces)
+
+    def backprop(gradients: list) -> list[Doc]:
+        vectors.backward(torch.cat([xp2torch(gradient) for gradient in gradients]))
+        return docs
+
+    edges = list(accumulate(map(len, docs)))[:-1]
+    return [torch2xp(part) for part in vectors.detach().tensor_split(edges)], backprop
+
+
+@registry.architectures("spacy_ner_grammar.Transformer.v1")
+def build_transformer(
+    name: str,
+    *,
+    n_layers: int | None = None,
+    frozen_layers: int = 0,
+    dropout: float = 0.1,
+    mixed_precision: bool = True,
+    int8: bool = False,
+    averaging: float = 0.0,
+    learn_rate_scale: float = 1.0,
+) -> Model:
+    """A Hugging Face encoder, by name or folder, as a `tok2vec`. docs/training.md explains the settings."""
+    make = partial(_make, frozen_layers=frozen_layers, mixed_precision=mixed_precision)
+    shim = TransformerShim(make, int8=int8, averaging=averaging, learn_rate_scale=learn_rate_scale)
+    init = partial(_init, load=partial(_load, name, n_layers, dropout))
+    return Model("transformer", _forward, init=init, dims={"nO": None}, shims=[shim])

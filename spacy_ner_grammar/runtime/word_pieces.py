@@ -1,0 +1,71 @@
+"""A transformer's input: texts as word pieces, and the pieces that each word begins and ends with."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from spacy.attrs import IDX, LENGTH
+from spacy.tokens import Doc
+
+from .units import tile
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+Array = TypeVar("Array")
+
+
+class Pieces(NamedTuple, Generic[Array]):
+    """`ids` and `mask` are (n_sequences, max_length). `first` and `last` are (n_words,), and index `ids`
+    row by row.
+    """
+
+    ids: Array
+    mask: Array
+    first: Array
+    last: Array
+
+
+class PieceReader:
+    """A Doc of more than `max_pieces` is read in overlapping sequences, so every word gets a vector."""
+
+    def __init__(self, tokenizer: "Tokenizer", *, max_pieces: int, padding_id: int) -> None:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        self._tokenizer = tokenizer
+        self._padding_id = padding_id
+        sample = tokenizer.encode("a")
+        start = sample.special_tokens_mask.index(0)
+        self._opening = sample.ids[:start]
+        self._closing = sample.ids[start + sample.special_tokens_mask.count(0) :]
+        self._room = max_pieces - len(self._opening) - len(self._closing)
+
+    def _split(self, doc: Doc) -> tuple[list[int], np.ndarray, np.ndarray]:
+        """The Doc's pieces, and the index among them of each token's first and last."""
+        encoding = self._tokenizer.encode(doc.text, add_special_tokens=False)
+        # A tokenizer drops some characters, and a text may have no others.
+        ids = encoding.ids or [self._padding_id]
+        piece_starts, piece_ends = np.array(encoding.offsets or [(0, 1)]).T
+        starts, lengths = doc.to_array([IDX, LENGTH]).view(np.int64).T
+        first = piece_ends.searchsorted(starts, side="right").clip(max=len(ids) - 1)
+        last = piece_starts.searchsorted(starts + lengths) - 1
+        return ids, first, np.maximum(first, last)
+
+    def read(self, docs: Sequence[Doc]) -> Pieces[np.ndarray]:
+        sequences: list[list[int]] = []
+        firsts, lasts = [], []
+        for doc in docs:
+            ids, first, last = self._split(doc)
+            places = np.empty((len(ids), 2), dtype=np.int64)  # Each piece's sequence and column.
+            for read, keep in tile(range(len(ids)), self._room, self._room // 8):
+                places[keep, 0] = len(sequences)
+                places[keep, 1] = np.array(keep) - read.start + len(self._opening)
+                sequences.append(self._opening + ids[read.start : read.stop] + self._closing)
+            firsts.append(places[first])
+            lasts.append(places[last])
+        lengths = np.array([len(sequence) for sequence in sequences])
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        padded = np.full(mask.shape, self._padding_id)
+        padded[mask] = np.concatenate(sequences)
+        strides = np.array([mask.shape[1], 1])
+        return Pieces(padded, mask, np.concatenate(firsts) @ strides, np.concatenate(lasts) @ strides)
