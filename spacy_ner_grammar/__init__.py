@@ -1,1 +1,20 @@
 """Trainable spaCy components for flat, Chinese, nested and discontinuous named entities."""
+
+from importlib import import_module
+from typing import Any
+
+# Each function's module. spaCy imports this package whenever it starts, so they load on first use.
+_API = {
+    "train": "training.job",
+}
+__all__ = list(_API)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _API:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_API[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_API})

@@ -1,16 +1,56 @@
-"""Writing results so that an interrupted run never leaves half of one."""
+"""Writing results so that an interrupted run never leaves half of one, and two runs never mix theirs."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .errors import InputError
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """Yield a temporary folder from which a rename to `path` is one step. A failed write names `path`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
+            yield Path(folder)
+    except OSError as error:
+        if error.errno and (error.filename is None or ".partial-" in str(error.filename)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name for a file, and rename it to `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-        temporary = Path(folder, path.name)
+    with scratch_beside(path) as folder:
+        temporary = folder / path.name
         yield temporary
         temporary.replace(path)
+
+
+@contextmanager
+def locked_folder(folder: Path) -> Iterator[None]:
+    """Keep other runs out of `folder`, or refuse if one is there. One thread may nest this.
+
+    The folder is made if need be, and removed again if nothing was written to it.
+    """
+    from filelock import FileLock, Timeout
+
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = folder / ".lock"
+    try:
+        held = FileLock(lock.resolve(), is_singleton=True).acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            "another run is writing this folder now: wait for it, or name another", folder
+        ) from None
+    with held:
+        try:
+            yield
+        finally:
+            if is_new and list(folder.glob("*")) == [lock]:
+                shutil.rmtree(folder, ignore_errors=True)

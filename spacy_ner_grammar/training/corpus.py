@@ -16,8 +16,8 @@ from spacy.training.corpus import walk_corpus
 from spacy.util import logger, registry
 
 from ..errors import InputError, check_choice
+from ..formats.splitting import MARKED_LABELS, split_document
 from .passages import sentences_and_passages
-from .pieces import MARKED_LABELS, split_document
 
 _GRAMMAR = [LEMMA, POS, TAG, MORPH, HEAD, DEP]
 # spaCy builds a new reader for initialising and for training, so the examples are kept with the pipeline.

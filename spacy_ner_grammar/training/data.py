@@ -9,8 +9,8 @@ from spacy.tokens import Doc
 
 from ..errors import InputError
 from ..formats import read_docs
+from ..formats.splitting import MARKED_LABELS, split_document
 from ..runtime.entities import GOLD_KEY, read_entities
-from .pieces import MARKED_LABELS, split_document
 
 _DEV_SHARE = 0.15
 _FEW_EXAMPLES = 10

@@ -16,6 +16,7 @@ from thinc.api import Config
 from ..errors import InputError, check_choice
 from ..files import replacing
 from ..formats import write_docs
+from ..formats.splitting import MARKED_LABELS
 from ..pipeline.loading import find_pipeline
 from ..pipeline.soft import SOFT_KEY
 from ..runtime.entities import GOLD_KEY, discontinuous_key
@@ -24,7 +25,6 @@ from .checkpoint import remove_leftovers
 from .corpus import has_grammar
 from .data import check_data, count_labels, read_splits, sentences_of
 from .loop import BEST, CHECKPOINT, HISTORY, run_training
-from .pieces import MARKED_LABELS
 from .upstream import base_config, credits, find_base, grammar_components
 
 GRAMMARS = ("pretrained", "treebank", "gold", "none")

@@ -10,9 +10,9 @@ from spacy.tokens import Doc
 
 from ..annotation.options import AnnotationOptions
 from ..errors import InputError
+from ..formats.splitting import split_document
 from ..formats.texts.collection import Collection, count_records, from_file, from_folder
 from ..formats.texts.records import Reject
-from .pieces import split_document
 
 
 def open_texts(path: Path, options: AnnotationOptions) -> Collection:

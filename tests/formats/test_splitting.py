@@ -1,7 +1,7 @@
 import spacy
 from spacy.tokens import Doc, Span
 
-from spacy_ner_grammar.training.pieces import MAX_LENGTH, split_document
+from spacy_ner_grammar.formats.splitting import MAX_TOKENS, split_document
 
 
 def make_doc(n_words, **annotation):
@@ -19,9 +19,9 @@ def test_sentences_keep_their_spans_and_no_entity_is_cut():
 
 
 def test_text_with_no_marks_is_cut_around_its_entities():
-    doc = make_doc(2 * MAX_LENGTH)
-    doc.set_ents([Span(doc, MAX_LENGTH - 1, MAX_LENGTH + 1, "A")])
-    assert list(map(len, split_document(doc))) == [MAX_LENGTH + 1, MAX_LENGTH - 1]
+    doc = make_doc(2 * MAX_TOKENS)
+    doc.set_ents([Span(doc, MAX_TOKENS - 1, MAX_TOKENS + 1, "A")])
+    assert list(map(len, split_document(doc))) == [MAX_TOKENS + 1, MAX_TOKENS - 1]
 
 
 def test_a_sentence_that_is_all_unknown_does_not_become_one_with_no_entities():
