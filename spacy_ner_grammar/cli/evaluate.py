@@ -23,6 +23,9 @@ def evaluate(
         Literal["text", "tokens", "grammar"],
         typer.Option(help="What the pipeline gets: raw text, gold tokens, or those with gold grammar."),
     ] = "text",
+    documents: Annotated[
+        bool, typer.Option("--documents", help="Give the pipeline whole documents, not single sentences.")
+    ] = False,
     train: Annotated[
         Path | None, typer.Option(help="The training data, to score seen and unseen names apart.")
     ] = None,
@@ -45,11 +48,12 @@ def evaluate(
     from ..pipeline.loading import load_pipeline
 
     nlp = load_pipeline(model)
-    docs, report = read_docs(data, nlp, sentences=True)
+    docs, report = read_docs(data, nlp, sentences=not documents)
     evaluation = run_evaluation(
         nlp,
         docs,
         given=given,
+        documents=documents,
         spans_key=spans_key,
         train_docs=None if train is None else read_docs(train, nlp)[0],
         compare=None if compare is None else load_pipeline(compare),
@@ -64,7 +68,7 @@ def evaluate(
     if json_path is not None:
         _write(json_path, json.dumps(figures, indent=2, ensure_ascii=False) + "\n")
     if html_path is not None:
-        from ..evaluation.report import render_report
+        from ..evaluation.report.page import render_report
 
         _write(html_path, render_report(evaluation, model=model, data=str(data), other=compare))
 

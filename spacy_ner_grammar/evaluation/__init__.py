@@ -1,6 +1,6 @@
 """Scores, intervals and the report."""
 
 from .figures import evaluate_pipeline
-from .text import format_figures
+from .report.text import format_figures
 
 __all__ = ["evaluate_pipeline", "format_figures"]

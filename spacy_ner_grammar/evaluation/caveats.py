@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from .overlaps import depths
 from .predicting import Run
+from .scoring.overlaps import depths
 
 
 def caveats(run: Run, n_nested: int, subject: str) -> Iterator[str]:

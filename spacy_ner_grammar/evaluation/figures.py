@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ..errors import InputError
-from .calibration import calibration
+from ..errors import InputError, check_choice
 from .caveats import caveats
-from .counting import ENTITY_LENGTHS, SENTENCE_LENGTHS, count_sentence, count_sets, label_suffix
 from .given import INPUT_NAMES, usable_sentences
 from .gold import entity_names, gold_sentences
-from .mistakes import KINDS, Mistake, find_mistakes
+from .passages import in_documents, passages
 from .predicting import Run, run_pipeline
-from .tally import Scores, Tally
+from .scoring.calibration import calibration
+from .scoring.counting import ENTITY_LENGTHS, SENTENCE_LENGTHS, count_sentence, count_sets, label_suffix
+from .scoring.mistakes import KINDS, Mistake, find_mistakes
+from .scoring.tally import Scores, Tally
 
 
 class Evaluation(NamedTuple):
@@ -28,19 +29,27 @@ def evaluate_pipeline(
     gold_docs: Iterable[Doc],
     *,
     given: str = "text",
+    documents: bool = False,
     spans_key: str | None = None,
     train_docs: Iterable[Doc] | None = None,
     compare: Language | None = None,
 ) -> dict[str, Any]:
-    """Score a pipeline, one gold sentence at a time, and return what `ner-grammar evaluate --json` writes.
+    """Score a pipeline against gold Docs, and return what `ner-grammar evaluate --json` writes.
 
     given: what the pipeline gets of each sentence: "text", "tokens" or "grammar".
+    documents: give it whole documents as raw text, and not one sentence at a time.
     spans_key: the span group that holds the predictions, or "ents"; by default found from the components.
     train_docs: the training data, to score seen and unseen names apart.
     compare: a second pipeline, whose scores are subtracted from the first's.
     """
     return run_evaluation(
-        nlp, gold_docs, given=given, spans_key=spans_key, train_docs=train_docs, compare=compare
+        nlp,
+        gold_docs,
+        given=given,
+        documents=documents,
+        spans_key=spans_key,
+        train_docs=train_docs,
+        compare=compare,
     ).figures
 
 
@@ -49,14 +58,20 @@ def run_evaluation(
     gold_docs: Iterable[Doc],
     *,
     given: str = "text",
+    documents: bool = False,
     spans_key: str | None = None,
     train_docs: Iterable[Doc] | None = None,
     compare: Language | None = None,
 ) -> Evaluation:
-    if given not in INPUT_NAMES:
-        raise InputError(f"given is {given!r}, but must be one of {', '.join(map(repr, INPUT_NAMES))}")
+    check_choice("given", given, tuple(INPUT_NAMES))
+    if documents and given != "text":
+        raise InputError(f"whole documents are scored from raw text, but given is {given!r}")
     all_sentences = gold_sentences(gold_docs)
     sentences = usable_sentences(all_sentences, given)
+    about_documents = None
+    if documents:
+        sentences, run_length = in_documents(sentences, spaced=nlp.lang not in ("zh", "ja"))
+        about_documents = {"count": sum(1 for _ in passages(sentences)), "run_length": run_length}
     names = None if train_docs is None else entity_names(train_docs)
     run = run_pipeline(nlp, sentences, given, spans_key)
     other = (
@@ -67,6 +82,7 @@ def run_evaluation(
     figures: dict[str, Any] = {
         "given": given,
         "input": INPUT_NAMES[given],
+        "documents": about_documents,
         "sentences": len(sentences),
         "skipped_sentences": len(all_sentences) - len(sentences),
         "unreachable_gold": sum(len(prediction.unreachable) for prediction in run.predictions),

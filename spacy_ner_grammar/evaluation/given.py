@@ -5,6 +5,7 @@ from spacy.tokens import Doc
 
 from ..errors import InputError
 from .gold import Sentence
+from .passages import Passage
 
 INPUT_NAMES = {"text": "raw text", "tokens": "gold tokens", "grammar": "gold grammar"}
 
@@ -43,14 +44,16 @@ def disabled_components(nlp: Language, given: str) -> list[str]:
     ]
 
 
-def make_input(nlp: Language, sentence: Sentence, given: str) -> Doc:
+def make_input(nlp: Language, passage: Passage, given: str) -> Doc:
+    """The Doc that the pipeline gets. Only raw text comes in passages of several sentences."""
     if given == "text":
-        if len(sentence.text) > nlp.max_length:
+        if len(passage.text) > nlp.max_length:
             raise InputError(
-                f"sentence {sentence.number} has {len(sentence.text):,} characters, and the pipeline takes "
+                f"{passage.name} has {len(passage.text):,} characters, and the pipeline takes "
                 f"at most {nlp.max_length:,}. Split the document, or mark its sentences."
             )
-        return nlp.make_doc(sentence.text)
+        return nlp.make_doc(passage.text)
+    [sentence] = passage.sentences
     span = sentence.span
     words = [token.text for token in span]
     spaces = [bool(token.whitespace_) for token in span[:-1]] + [False]

@@ -1,7 +1,7 @@
 """Gold Docs cut into the sentences that are predicted, scored and resampled."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
 from spacy.tokens import Doc, Span
@@ -12,7 +12,10 @@ from ..runtime.entities import GOLD_KEY, Entity, read_entities
 
 @dataclass(frozen=True)
 class Sentence:
-    """Offsets count characters of `text`. `unknown` holds the indices of tokens with no annotation."""
+    """Offsets count characters of `text`. `unknown` holds the indices of tokens with no annotation.
+
+    Consecutive sentences with the same `passage` go to the pipeline as one text, each followed by its `gap`.
+    """
 
     number: int
     span: Span
@@ -21,6 +24,8 @@ class Sentence:
     ends: list[int]
     entities: list[Entity]
     unknown: frozenset[int]
+    passage: Hashable
+    gap: str
 
     def tokens_under(self, start: int, end: int) -> range:
         return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
@@ -68,8 +73,10 @@ def gold_sentences(docs: Iterable[Doc]) -> list[Sentence]:
                 text=text[shift : span.end_char],
                 starts=[token.idx - shift for token in span],
                 ends=[token.idx + len(token) - shift for token in span],
-                entities=[_shifted(entity, shift) for entity in entities],
+                entities=[shifted(entity, shift) for entity in entities],
                 unknown=frozenset(i for i, token in enumerate(span) if marks_unknown and not token.ent_iob),
+                passage=len(sentences),
+                gap=span[-1].whitespace_,
             )
             sentences.append(sentence)
     if not any(sentence.entities for sentence in sentences):
@@ -79,7 +86,8 @@ def gold_sentences(docs: Iterable[Doc]) -> list[Sentence]:
     return sentences
 
 
-def _shifted(entity: Entity, shift: int) -> Entity:
+def shifted(entity: Entity, shift: int) -> Entity:
+    """The entity with its offsets counted from `shift`."""
     return Entity(tuple((start - shift, end - shift) for start, end in entity.fragments), entity.label)
 
 

@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import ceil
+from typing import NamedTuple
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -10,11 +12,12 @@ from spacy.tokens import Doc
 from ..errors import InputError
 from ..runtime.entities import Entity, output_key, read_entities
 from .given import disabled_components, make_input
-from .gold import Sentence
+from .gold import Sentence, shifted
+from .passages import Passage, passages
 
 ENTS = "ents"
 HEAD_THRESHOLD = 0.5
-BATCH_SIZE = 64
+SENTENCES_IN_A_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,11 @@ class Prediction:
     `entities` maps each to its probability, if it has one. It leaves out the `ignored` ones, which are not
     gold but touch a token of unknown annotation. `unreachable` are the gold entities with an edge inside a
     token. `heads` holds the offsets that the "start" and "end" heads chose, if there are such heads.
+    `text` is the sentence's, and goes on into the next sentence if an entity does.
     """
 
     sentence: Sentence
+    text: str
     entities: dict[Entity, float | None]
     ignored: int
     unreachable: frozenset[Entity]
@@ -43,29 +48,28 @@ class Run:
     labels: set[str]
 
 
+class _Edges(NamedTuple):
+    """The offsets at which a passage's tokens start and end."""
+
+    starts: set[int]
+    ends: set[int]
+
+    def fit(self, entity: Entity, offset: int) -> bool:
+        return all(a + offset in self.starts and b + offset in self.ends for a, b in entity.fragments)
+
+
 def run_pipeline(
     nlp: Language, sentences: list[Sentence], given: str, spans_key: str | None, *, key_required: bool = True
 ) -> Run:
     """Without `key_required`, a pipeline that does not write `spans_key` is read in its usual place."""
     usual = output_key(nlp)
     wanted = usual if spans_key is None else None if spans_key == ENTS else spans_key
-    edges: deque[tuple[set[int], set[int]]] = deque()
-
-    def inputs() -> Iterator[Doc]:
-        for sentence in sentences:
-            doc = make_input(nlp, sentence, given)
-            edges.append(_token_edges(doc))
-            yield doc
-
-    docs = nlp.pipe(
-        inputs(), batch_size=min(nlp.batch_size, BATCH_SIZE), disable=disabled_components(nlp, given)
-    )
-    predictions = []
+    predictions: list[Prediction] = []
     groups: set[str] = set()
-    for sentence, doc in zip(sentences, docs, strict=True):
+    for passage, doc, edges in _annotated(nlp, sentences, given):
         groups.update(doc.spans)
         key = wanted if key_required or wanted is None or wanted in doc.spans else usual
-        predictions.append(_prediction(sentence, doc, key, edges.popleft()))
+        predictions += _predictions(passage, doc, read_entities(doc, key), edges)
     if wanted is not None and wanted not in groups:
         if key_required and spans_key is not None:
             found = ", ".join(map(repr, sorted(groups))) or "none"
@@ -78,48 +82,78 @@ def run_pipeline(
     return Run(predictions, wanted, groups, _declared_labels(nlp, wanted) | predicted_labels)
 
 
-def _token_edges(doc: Doc) -> tuple[set[int], set[int]]:
-    return {token.idx for token in doc}, {token.idx + len(token) for token in doc}
+def _annotated(nlp: Language, sentences: list[Sentence], given: str) -> Iterator[tuple[Passage, Doc, _Edges]]:
+    """Each passage, the pipeline's Doc of it, and the token edges that were there at any time."""
+    waiting: deque[tuple[Passage, _Edges]] = deque()
+
+    def inputs() -> Iterator[Doc]:
+        for passage in passages(sentences):
+            doc = make_input(nlp, passage, given)
+            waiting.append((passage, _token_edges(doc)))
+            yield doc
+
+    n_passages = len({sentence.passage for sentence in sentences})
+    batch_size = min(nlp.batch_size, ceil(SENTENCES_IN_A_BATCH * n_passages / len(sentences)))
+    for doc in nlp.pipe(inputs(), batch_size=batch_size, disable=disabled_components(nlp, given)):
+        passage, before = waiting.popleft()
+        if doc.text != passage.text:
+            raise InputError(
+                f"the pipeline changed the text of {passage.name}, so its offsets cannot be compared "
+                "with the gold. If its tokenizer does that, give it the gold tokens with --given tokens."
+            )
+        # Components split and merge tokens, so an edge is in reach if it was there before or after them.
+        after = _token_edges(doc)
+        yield passage, doc, _Edges(before.starts | after.starts, before.ends | after.ends)
 
 
-def _prediction(
-    sentence: Sentence, doc: Doc, key: str | None, input_edges: tuple[set[int], set[int]]
-) -> Prediction:
-    if doc.text != sentence.text:
-        raise InputError(
-            f"the pipeline changed the text of sentence {sentence.number}, so its offsets cannot be compared "
-            "with the gold. If its tokenizer does that, give it the gold tokens with --given tokens."
+def _token_edges(doc: Doc) -> _Edges:
+    return _Edges({token.idx for token in doc}, {token.idx + len(token) for token in doc})
+
+
+def _predictions(
+    passage: Passage, doc: Doc, found: dict[Entity, float | None], edges: _Edges
+) -> Iterator[Prediction]:
+    """Share out the answer for a passage. An entity belongs to the sentence in which it starts."""
+    by_sentence: list[dict[Entity, float | None]] = [{} for _ in passage.sentences]
+    for entity, score in found.items():
+        index, offset = passage.locate(entity.start)
+        probability = float(score) if score is not None and 0 <= score <= 1 else None
+        by_sentence[index][shifted(entity, offset)] = probability
+    heads = _heads(passage, doc)
+    for index, (sentence, offset) in enumerate(zip(passage.sentences, passage.offsets, strict=True)):
+        gold = set(sentence.entities)
+        entities = {
+            entity: score
+            for entity, score in by_sentence[index].items()
+            if entity in gold or not sentence.is_unknown(entity.fragments)
+        }
+        length = max([len(sentence.text), *(entity.end for entity in entities)])
+        yield Prediction(
+            sentence=sentence,
+            text=passage.text[offset : offset + length],
+            entities=entities,
+            ignored=len(by_sentence[index]) - len(entities),
+            unreachable=frozenset(e for e in gold.difference(entities) if not edges.fit(e, offset)),
+            heads=None if heads is None else heads[index],
         )
-    gold = set(sentence.entities)
-    found = read_entities(doc, key)
-    entities = {
-        entity: float(score) if score is not None and 0 <= score <= 1 else None
-        for entity, score in found.items()
-        if entity in gold or not sentence.is_unknown(entity.fragments)
-    }
-    # Components split and merge tokens, so an edge is in reach if it was there before or after them.
-    starts, ends = (before | after for before, after in zip(input_edges, _token_edges(doc), strict=True))
-    unreachable = frozenset(
-        entity
-        for entity in gold
-        if entity not in entities and not all(a in starts and b in ends for a, b in entity.fragments)
-    )
-    return Prediction(sentence, entities, len(found) - len(entities), unreachable, _heads(sentence, doc))
 
 
-def _heads(sentence: Sentence, doc: Doc) -> dict[str, set[int]] | None:
-    heads = {}
-    for head, name, side in (("start", "entity_starts", 0), ("end", "entity_ends", 1)):
-        probabilities = doc._.get(name) if Doc.has_extension(name) else None
+def _heads(passage: Passage, doc: Doc) -> list[dict[str, set[int]]] | None:
+    """For each sentence, the offsets that the "start" and "end" heads chose."""
+    heads: list[dict[str, set[int]]] = [{"start": set(), "end": set()} for _ in passage.sentences]
+    for head, extension in ("start", "entity_starts"), ("end", "entity_ends"):
+        probabilities = doc._.get(extension) if Doc.has_extension(extension) else None
         if probabilities is None or len(probabilities) != len(doc):
             return None
-        gold = {(entity.start, entity.end)[side] for entity in sentence.entities}
-        tokens = [(token.idx, token.idx + len(token)) for token in doc]
-        heads[head] = {
-            token[side]
-            for token, probability in zip(tokens, probabilities, strict=True)
-            if probability >= HEAD_THRESHOLD and (token[side] in gold or not sentence.is_unknown([token]))
-        }
+        gold = [{getattr(entity, head) for entity in sentence.entities} for sentence in passage.sentences]
+        for token, probability in zip(doc, probabilities, strict=True):
+            if probability >= HEAD_THRESHOLD:
+                index, offset = passage.locate(token.idx)
+                start = token.idx - offset
+                end = start + len(token)
+                edge = start if head == "start" else end
+                if edge in gold[index] or not passage.sentences[index].is_unknown([(start, end)]):
+                    heads[index][head].add(edge)
     return heads
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..evaluation.counting import SENTENCE_LENGTHS, bucket
+from ..evaluation.scoring.counting import SENTENCE_LENGTHS, bucket
 from ..files import replacing
 from ..training.loop import read_history
 from .ablations import PAPERS, PLOTTED, Ablation, paper_runs

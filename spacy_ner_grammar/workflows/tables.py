@@ -5,8 +5,8 @@ import statistics
 from pathlib import Path
 
 from ..errors import InputError
-from ..evaluation.counting import count_sets
-from ..evaluation.tally import Scores, Tally
+from ..evaluation.scoring.counting import count_sets
+from ..evaluation.scoring.tally import Scores, Tally
 from ..files import replacing
 from .runs import Entities
 

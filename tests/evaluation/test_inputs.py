@@ -49,6 +49,7 @@ def test_sentences_go_one_by_one_unless_an_entity_joins_them():
     assert (figures["sentences"], figures["overall"]["f1"]) == (2, 1)
 
 
+@pytest.mark.slow
 def test_gold_grammar_survives_a_real_pipeline(pretrained):
     nlp = spacy.load(pretrained("nb_core_news_md"))
     script = nlp.add_pipe("scripted")

@@ -7,7 +7,7 @@ from evaluation.scripted import gold, scripted
 from playwright.sync_api import sync_playwright
 
 from spacy_ner_grammar.evaluation.figures import run_evaluation
-from spacy_ner_grammar.evaluation.report import render_report
+from spacy_ner_grammar.evaluation.report.page import render_report
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 ROWS = "article.error:visible"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .predicting import Prediction
+from ..predicting import Prediction
 
 N_BINS = 10
 

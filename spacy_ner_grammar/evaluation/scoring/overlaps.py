@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..runtime.entities import Entity
+from ...runtime.entities import Entity
 
 
 def size(entity: Entity) -> int:

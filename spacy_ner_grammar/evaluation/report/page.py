@@ -5,10 +5,10 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from ..figures import Evaluation
 from . import wording
 from .confusion import confusion_matrix
 from .excerpts import MAX_OF_A_SORT, excerpts
-from .figures import Evaluation
 from .reliability import reliability_plot
 
 
@@ -16,7 +16,7 @@ def render_report(evaluation: Evaluation, *, model: str, data: str, other: str |
     """`model`, `data` and `other` are what the page calls the pipeline, the gold and the second pipeline."""
     figures = evaluation.figures
     environment = Environment(
-        loader=PackageLoader(__package__, "."),
+        loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -26,7 +26,7 @@ def render_report(evaluation: Evaluation, *, model: str, data: str, other: str |
     environment.filters["number"] = "{:,}".format
     # The filters refer to labels by number, so any string can be a label.
     environment.globals["label_ids"] = {None: ""} | {label: i for i, label in enumerate(figures["by_label"])}
-    return environment.get_template("report.html").render(
+    return environment.get_template("evaluation.html").render(
         figures=figures,
         model=model,
         data=data,
@@ -36,10 +36,10 @@ def render_report(evaluation: Evaluation, *, model: str, data: str, other: str |
         plot=figures["calibration"] and reliability_plot(figures["calibration"]["bins"]),
         excerpts=list(excerpts(evaluation.mistakes)),
         max_of_a_sort=MAX_OF_A_SORT,
-        style=_asset("report.css"),
-        script=_asset("report.js"),
+        style=_asset("page.css"),
+        script=_asset("filters.js"),
     )
 
 
 def _asset(name: str) -> Markup:
-    return Markup(files(__package__).joinpath(name).read_text(encoding="utf-8"))
+    return Markup(files(__package__).joinpath("templates", name).read_text(encoding="utf-8"))

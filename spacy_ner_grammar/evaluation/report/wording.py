@@ -37,6 +37,14 @@ def counted(count: int, singular: str, plural: str = "") -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
 
+def setting(figures: dict[str, Any]) -> str:
+    """What the pipeline was given, to follow the word "Scored"."""
+    # Figures that an earlier version wrote lack the newer keys.
+    if documents := figures.get("documents"):
+        return f"from raw text, in {counted(documents['count'], 'whole document')}"
+    return INPUTS[figures["given"]]
+
+
 def breakdowns(figures: dict[str, Any]) -> dict[str, Rows]:
     """The tables beyond the one by label, without those that say nothing about this data."""
     shown: dict[str, Any] = figures if figures["nested"]["gold"] else {**figures, "by_depth": None}
@@ -48,6 +56,8 @@ def breakdowns(figures: dict[str, Any]) -> dict[str, Rows]:
 
 def notes(figures: dict[str, Any]) -> list[str]:
     lines = []
+    if length := (figures.get("documents") or {}).get("run_length"):
+        lines.append(f"The data marks no documents, so each run of {length} sentences stands for one.")
     if count := figures["skipped_sentences"]:
         lines.append(f"Skipped for lack of gold grammar: {counted(count, 'sentence')}.")
     if count := figures["unreachable_gold"]:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ..runtime.entities import Entity
+from ...runtime.entities import Entity
+from ..predicting import Prediction
 from .overlaps import shared, size, sweep
-from .predicting import Prediction
 
 KINDS = ("missed", "spurious", "wrong_label", "wrong_boundary")
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..runtime.entities import Entity
-from .gold import Sentence
-from .mistakes import Mistake
+from ...runtime.entities import Entity
+from ..gold import Sentence
+from ..scoring.mistakes import Mistake
 
 CONTEXT_CHARS = 120
 MAX_OF_A_SORT = 500
@@ -43,16 +43,16 @@ def excerpts(mistakes: list[Mistake]) -> Iterator[Excerpt]:
         shown[mistake.cell] += 1
         if shown[mistake.cell] > MAX_OF_A_SORT:
             continue
-        sentence = mistake.prediction.sentence
+        sentence, text = mistake.prediction.sentence, mistake.prediction.text
         if sentence.number not in predicted:
             predicted[sentence.number] = sorted(mistake.prediction.entities)
         start, end = _window(sentence, [e for e in (mistake.gold, mistake.predicted) if e is not None])
         yield Excerpt(
             mistake,
-            _pieces(sentence.text, start, end, sentence.entities, mistake.gold),
-            _pieces(sentence.text, start, end, predicted[sentence.number], mistake.predicted),
+            _pieces(text, start, end, sentence.entities, mistake.gold),
+            _pieces(text, start, end, predicted[sentence.number], mistake.predicted),
             cut_before=start > 0,
-            cut_after=end < len(sentence.text),
+            cut_after=end < len(text),
         )
 
 

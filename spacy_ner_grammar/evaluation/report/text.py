@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from wasabi import table
 
-from .tally import METRICS
-from .wording import INPUTS, Rows, breakdowns, counted, interval, notes, percent, verdict
+from ..scoring.tally import METRICS
+from .wording import Rows, breakdowns, counted, interval, notes, percent, setting, verdict
 
 _HEADER = ("Precision", "Recall", "F1")
 
@@ -16,7 +16,7 @@ def format_figures(figures: dict[str, Any]) -> str:
     if figures["nested"]["gold"]:
         summary["Inside another"] = figures["nested"]
     parts = [
-        f"Scored {INPUTS[figures['given']]}: {counted(figures['sentences'], 'sentence')}.\n"
+        f"Scored {setting(figures)}: {counted(figures['sentences'], 'sentence')}.\n"
         "Percentages, with bootstrap 95% intervals.",
         _scores("", summary),
         _scores("Label", figures["by_label"]),

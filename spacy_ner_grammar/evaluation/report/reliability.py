@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from .calibration import N_BINS
+from ..scoring.calibration import N_BINS
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,

@@ -3,10 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Set
 
-from ..runtime.entities import Entity
-from .gold import Sentence, entity_text
+from ...runtime.entities import Entity
+from ..gold import Sentence, entity_text
+from ..predicting import Prediction
 from .overlaps import depths
-from .predicting import Prediction
 from .tally import Tally
 
 # Each bucket's name, and the most tokens that it takes.

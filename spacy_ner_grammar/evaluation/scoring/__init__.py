@@ -1,0 +1,1 @@
+"""From predictions and gold to counts, scores, intervals and errors."""
