@@ -27,6 +27,14 @@ class Collection:
         for file in self.files:
             yield from read_file(file, self.text_field, in_folder=self.in_folder)
 
+    def records(self) -> Iterator[TextRecord]:
+        """Every record, for a caller that stops at a bad one: that raises, with its file and line."""
+        for item in self:
+            if isinstance(item, Reject):
+                count_records(self, self.text_field)  # It names the fields if the text's is in none.
+                raise InputError(item.reason, item.file, item.line)
+            yield item
+
 
 def from_file(
     path: Path, name: str, text_field: str = "text", input_format: InputFormat | None = None
@@ -59,6 +67,17 @@ def from_folder(
     if not files:
         raise InputError(f"the folder has no file to read. {_KNOWN}.", folder)
     return Collection(files, text_field, True, skipped)
+
+
+def open_collection(
+    path: Path, text_field: str = "text", input_format: InputFormat | None = None
+) -> Collection:
+    """The texts of a file or a folder."""
+    if not path.exists():
+        raise InputError("no such file or folder", path)
+    if path.is_dir():
+        return from_folder(path, text_field, input_format)
+    return from_file(path, str(path), text_field, input_format)
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
