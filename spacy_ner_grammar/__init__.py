@@ -5,7 +5,7 @@ from typing import Any
 
 # Each function's module. spaCy imports this package whenever it starts, so they load on first use.
 _API = {
-    "train": "training.job",
+    "train": "training.api",
 }
 __all__ = list(_API)
 

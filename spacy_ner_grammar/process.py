@@ -1,6 +1,34 @@
-"""Process-wide settings for our own commands and their workers. The library never calls them."""
+"""Process-wide settings, for our own commands and their workers, and for callers who ask for a GPU."""
 
 import os
+import sys
+
+from .errors import InputError
+
+
+def use_gpu(gpu_id: int) -> None:
+    """Have spaCy and PyTorch work on this GPU from now on. With -1, do nothing."""
+    if gpu_id < 0:
+        return
+    from thinc.api import require_gpu
+
+    try:
+        require_gpu(gpu_id)
+    except (ValueError, RuntimeError) as error:
+        raise InputError(
+            f"--gpu-id {gpu_id}: {error}. It needs a CUDA GPU, a CUDA build of PyTorch, and CuPy: "
+            "pip install 'spacy-ner-grammar[cuda13]', or [cuda12] if torch.version.cuda is 12."
+        ) from None
+
+
+def peak_megabytes() -> int | None:
+    """The most memory that this process has held, or None on Windows."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return round(peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 
 def keep_few_kernels() -> None:
@@ -16,6 +44,7 @@ def find_codecs_once() -> None:
     """srsly searches all installed entry points for every value that it packs or unpacks.
 
     That is several milliseconds for each Doc in a DocBin: more than a model takes to annotate it.
+    srsly has no setting for it, so this reaches into its registries. tests/test_process.py pins them.
     """
     from srsly.msgpack import msgpack_decoders, msgpack_encoders
 

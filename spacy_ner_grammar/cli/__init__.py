@@ -30,4 +30,4 @@ def main(app: typer.Typer = app) -> None:
     try:
         app()
     except (InputError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]))

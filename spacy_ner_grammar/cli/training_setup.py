@@ -1,32 +1,48 @@
-"""The process-wide set-up around a training job, which commands may do and the library may not."""
+"""What the commands that train share: config overrides from the command line."""
 
+import json
 import os
+import shlex
 from pathlib import Path
-
-import torch
-from confection import ConfigValidationError
-from spacy.cli._util import parse_config_overrides
-from thinc.api import NumpyOps, require_gpu, set_current_ops
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
-from ..training.job import TrainingJob, train_pipeline
+
+if TYPE_CHECKING:
+    from ..training.options import TrainingJob
 
 
-def run_job(job: TrainingJob, overrides: list[str]) -> Path:
-    """`overrides` are command-line words such as `--training.seed 1`."""
-    job.overrides |= parse_config_overrides(overrides)
-    if job.gpu_id >= 0:
-        try:
-            require_gpu(job.gpu_id)
-        except ValueError as error:
-            raise InputError(f"--gpu-id {job.gpu_id}: {error}") from None
-    else:
-        # NumPy's BLAS runs spaCy's own layers up to three times as fast as Thinc's BLIS does.
-        set_current_ops(NumpyOps(use_blis=False))
-    if job.config == "default" and "OMP_NUM_THREADS" not in os.environ:
-        # The default networks' operations are too small to share between many threads.
-        torch.set_num_threads(min(2, torch.get_num_threads()))
+def _value(text: str) -> Any:
     try:
-        return train_pipeline(job)
-    except ConfigValidationError as error:
-        raise InputError(str(error).strip()) from None
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def _parse(words: list[str]) -> dict[str, Any]:
+    overrides = {}
+    remaining = list(words)
+    while remaining:
+        word = remaining.pop(0)
+        name, has_value, text = word.removeprefix("--").partition("=")
+        if not word.startswith("--") or "." not in name:
+            raise InputError(f"{word!r} is neither an option nor a config override such as --training.seed 1")
+        if has_value:
+            name = name.replace("-", "_")
+        else:
+            text = remaining.pop(0) if remaining and not remaining[0].startswith("--") else "true"
+        overrides[name] = _value(text)
+    return overrides
+
+
+def parse_overrides(words: list[str]) -> dict[str, Any]:
+    """Read words such as `--training.seed 1`, and then SPACY_CONFIG_OVERRIDES, as `spacy train` does."""
+    return _parse(words) | _parse(shlex.split(os.environ.get("SPACY_CONFIG_OVERRIDES", "")))
+
+
+def run_job(job: "TrainingJob", overrides: list[str]) -> Path:
+    """Train with these command-line overrides. Returns the pipeline's folder."""
+    from ..training.job import train_pipeline
+
+    job.overrides |= parse_overrides(overrides)
+    return train_pipeline(job).path

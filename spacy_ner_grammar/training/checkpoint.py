@@ -1,7 +1,6 @@
 """Saving during training: the best pipeline, and everything that resuming needs."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,12 @@ import torch
 from spacy.language import Language
 from thinc.api import Model, Optimizer, PyTorchShim, to_numpy
 
-from ..files import replacing
+from ..files import replacing, scratch_beside
 from ..models.adapter import NetworkModel
 from ..models.frozen import FROZEN
 from ..models.shim import NetworkShim
 from ..pipeline.storage import TOK2VEC
+from .result import HistoryRow
 
 
 def _unchanging(pipe: Any) -> list[str]:
@@ -31,12 +31,12 @@ def save_pipeline(nlp: Language, path: Path, *, changed: list[str] | None) -> No
     A folder cannot be replaced in one step, but a file can. So once this run has written `path`, pass the
     components that have `changed` since, and their files are renamed into it one by one.
     """
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-        new = Path(folder, "new")
+    with scratch_beside(path) as folder:
+        new = folder / "new"
         if changed is None:
             nlp.to_disk(new)
             if path.exists():
-                path.rename(Path(folder, "old"))
+                path.rename(folder / "old")
             new.rename(path)
             return
         nlp.to_disk(new, exclude=["vocab", "tokenizer", *nlp.component_names])
@@ -70,7 +70,12 @@ def _optimizer_keys(pipes: list[Any]) -> Iterator[tuple[int, str]]:
                 yield from ((shim.id, name) for name, _ in shim._model.named_parameters())
 
 
-def save_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer, history: list[dict]) -> None:
+def _on_gpu(pipes: list[Any]) -> bool:
+    return pipes[0].model.ops.device_type == "gpu"
+
+
+def save_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer, history: list[HistoryRow]) -> None:
+    """Write the pipes, the optimizer, the random numbers and the history to one file."""
     moments = [
         [to_numpy(optimizer.mom1[key]), to_numpy(optimizer.mom2[key]), optimizer.nr_update[key]]
         if key in optimizer.mom1
@@ -85,13 +90,14 @@ def save_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer, history:
         "moments": moments,
         "averages": [to_numpy(averages[key]) if key in averages else None for key in _optimizer_keys(pipes)],
         "torch_random": torch.get_rng_state().numpy(),
+        "cuda_random": torch.cuda.get_rng_state().numpy() if _on_gpu(pipes) else None,
         "numpy_random": np.random.get_state(),
     }
     with replacing(path) as temporary:
         srsly.write_msgpack(temporary, state)
 
 
-def load_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer) -> list[dict]:
+def load_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer) -> list[HistoryRow]:
     """Put the pipes, the optimizer and the random numbers back as they were, and return the history."""
     state: Any = srsly.read_msgpack(path)
     for pipe, data in zip(pipes, state["pipes"], strict=True):
@@ -108,5 +114,7 @@ def load_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer) -> list[
             optimizer.mom1[key], optimizer.mom2[key] = (ops.asarray(x.copy()) for x in moments[:2])
             optimizer.nr_update[key] = moments[2]
     torch.set_rng_state(torch.tensor(state["torch_random"]))
+    if state.get("cuda_random") is not None and _on_gpu(pipes):
+        torch.cuda.set_rng_state(torch.tensor(state["cuda_random"]))
     np.random.set_state(tuple(state["numpy_random"]))
     return state["history"]

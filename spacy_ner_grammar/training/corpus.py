@@ -1,13 +1,14 @@
 """The corpus reader, which runs the frozen upstream components once and keeps their annotation."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import srsly
 from spacy.attrs import DEP, HEAD, LEMMA, MORPH, POS, TAG
 from spacy.language import Language
 from spacy.tokens import Doc, DocBin
@@ -16,8 +17,11 @@ from spacy.training.corpus import walk_corpus
 from spacy.util import logger, registry
 
 from ..errors import InputError, check_choice
-from ..formats.splitting import MARKED_LABELS, split_document
+from ..formats.splitting import MARKED_LABELS, copy_metadata, split_document
 from .passages import sentences_and_passages
+
+READER = "spacy_ner_grammar.Corpus.v1"
+Augmenter = Callable[[Language, Example], Iterable[Example]]
 
 _GRAMMAR = [LEMMA, POS, TAG, MORPH, HEAD, DEP]
 # spaCy builds a new reader for initialising and for training, so the examples are kept with the pipeline.
@@ -55,6 +59,22 @@ def _load_docs(path: Path, nlp: Language) -> Iterator[Doc]:
                 yield doc
 
 
+def _augment(nlp: Language, references: list[Doc], augmenter: Augmenter, seed: int) -> list[Doc]:
+    """The references of the examples that the augmenter makes."""
+    augmented = []
+    # spaCy's augmenters draw from Python's shared generator.
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        for reference in references:
+            for example in augmenter(nlp, Example(nlp.make_doc(reference.text), reference)):
+                copy_metadata(reference, example.reference)
+                augmented.append(example.reference)
+    finally:
+        random.setstate(state)
+    return augmented
+
+
 def _setting(nlp: Language, name: str) -> int:
     return nlp.config.interpolate()["training"][name] or 0
 
@@ -68,6 +88,9 @@ class Corpus:
     upstream: tuple[str, ...]
     passage_tokens: int
     empty_share: float
+    augmenter: Augmenter | None = field(compare=False)
+    # Each reader gets a new augmenter from the config, so readers are compared by what theirs pickle to.
+    augmenter_state: bytes = field(repr=False)
     _epochs: Iterator[int] = field(default_factory=count, compare=False)
 
     def __call__(self, nlp: Language) -> Iterator[Example]:
@@ -83,7 +106,7 @@ class Corpus:
         kept = _EXAMPLES.setdefault(nlp, {})
         if self not in kept:
             examples = self.make_examples(nlp, _load_docs(self.path, nlp), _setting(nlp, "seed"))
-            kept[self] = self._run_upstream(nlp, examples)
+            kept[self] = self.run_upstream(nlp, examples)
         return kept[self]
 
     def epoch(self, nlp: Language, number: int) -> list[Example]:
@@ -106,6 +129,8 @@ class Corpus:
         if self.given == "grammar":
             docs = self._parsed_sentences(docs)
         references = sentences_and_passages(docs, self.passage_tokens, seed)
+        if self.augmenter is not None:
+            references = _augment(nlp, references, self.augmenter, seed)
         given = "tokens" if self.given == "mixed" else self.given
         examples = [Example(_input_doc(nlp, doc, given), doc) for doc in references]
         if self.given == "mixed":
@@ -121,7 +146,8 @@ class Corpus:
             )
         return parsed
 
-    def _run_upstream(self, nlp: Language, examples: list[Example]) -> list[Example]:
+    def run_upstream(self, nlp: Language, examples: list[Example]) -> list[Example]:
+        """The examples, with their predicted Docs annotated by the upstream components."""
         docs: Iterable[Doc] = (example.predicted for example in examples)
         for name in self.upstream:
             pipe = nlp.get_pipe(name)
@@ -135,13 +161,14 @@ class Corpus:
         return annotated
 
 
-@registry.readers("spacy_ner_grammar.Corpus.v1")
+@registry.readers(READER)
 def create_reader(
     path: Path | None,
     given: str = "text",
     upstream: Sequence[str] = (),
     passage_tokens: int = 0,
     empty_share: float = 1.0,
+    augmenter: Augmenter | None = None,
 ) -> Corpus:
     """Read gold Docs as examples: one a sentence, unless `passage_tokens` is set.
 
@@ -150,10 +177,14 @@ def create_reader(
     upstream: the frozen components to run on each example, once.
     passage_tokens: above 0, half of the text is joined into passages of up to this many tokens.
     empty_share: the share of the examples with no entity that each epoch draws.
+    augmenter: one of spaCy's. It runs once, before the upstream components.
     """
     check_choice("given", given, ("text", "tokens", "grammar", "mixed"))
     if passage_tokens < 0:
         raise InputError(f"passage_tokens is {passage_tokens}, but must be 0 or more")
     if not 0 <= empty_share <= 1:
         raise InputError(f"empty_share is {empty_share}, but must be from 0 to 1")
-    return Corpus(None if path is None else Path(path), given, tuple(upstream), passage_tokens, empty_share)
+    path = None if path is None else Path(path)
+    return Corpus(
+        path, given, tuple(upstream), passage_tokens, empty_share, augmenter, srsly.pickle_dumps(augmenter)
+    )

@@ -2,7 +2,9 @@
 
 import random
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -10,34 +12,51 @@ from spacy.tokens import Doc
 from ..errors import InputError
 from ..formats import read_docs
 from ..formats.splitting import MARKED_LABELS, split_document
-from ..runtime.entities import GOLD_KEY, read_entities
+from ..models.table import MODELS
+from ..runtime.entities import GOLD_KEY, discontinuous_key, read_entities
+from .options import TrainingJob
+
+LEAST_DEV_ENTITIES = 50
+"""With fewer, one entity moves F1 by more than a point."""
 
 _DEV_SHARE = 0.15
+_DEV_TOLERANCE = 0.3
 _FEW_EXAMPLES = 10
 
 
-def _read(path: Path, nlp: Language, format: str | None, spans_key: str | None) -> list[Doc]:
-    docs, report = read_docs(path, nlp, format=format, spans_key=spans_key)
-    print(f"{path}\n{report}\n")
-    return docs
+class Splits(NamedTuple):
+    """Gold documents."""
+
+    train: list[Doc]
+    dev: list[Doc]
 
 
-def sentences_of(docs: list[Doc]) -> list[Doc]:
+def sentences_of(docs: Iterable[Doc]) -> list[Doc]:
     """A Doc for each sentence of these documents."""
-    return [piece for doc in docs for piece in split_document(doc)]
+    return [sentence for doc in docs for sentence in split_document(doc)]
 
 
-def read_splits(
-    train: Path, dev: Path | None, extra: list[Path], nlp: Language, format: str | None, spans_key: str | None
-) -> tuple[list[Doc], list[Doc]]:
-    """The documents to train on, those of the `extra` corpora last, and the dev documents."""
-    train_docs, dev_docs = _read_main(train, dev, nlp, format, spans_key)
-    corpora = [_read(path, nlp, format, spans_key) for path in extra]
-    _mark_labels([train_docs + dev_docs, *corpora])
-    return train_docs + [doc for docs in corpora for doc in docs], dev_docs
+def count_labels(docs: Iterable[Doc], *, flat: bool) -> Counter[str]:
+    """The entities of each label: those of `doc.ents` if `flat`, and otherwise all."""
+    return Counter(entity.label for doc in docs for entity in read_entities(doc, None if flat else GOLD_KEY))
 
 
-def _mark_labels(corpora: list[list[Doc]]) -> None:
+def read_splits(job: TrainingJob, nlp: Language) -> Splits:
+    """The documents to train on, with those of the extra corpora last, and the dev documents."""
+
+    def read(path: Path) -> list[Doc]:
+        docs, report = read_docs(path, nlp, format=job.format, spans_key=job.gold_key, labels=job.labels)
+        job.say(f"{path}\n{report}\n")
+        return docs
+
+    docs = read(job.train)
+    main = hold_out(job, docs) if job.dev is None else Splits(docs, read(job.dev))
+    extras = [read(path) for path in job.extra]
+    mark_labels([main.train + main.dev, *extras])
+    return Splits(main.train + [doc for extra in extras for doc in extra], main.dev)
+
+
+def mark_labels(corpora: list[list[Doc]]) -> None:
     """Where a corpus lacks a label of another, its silence on that label must not count as "no entity"."""
     label_sets = [set(count_labels(docs, flat=False)) for docs in corpora]
     every_label = set().union(*label_sets)
@@ -47,44 +66,76 @@ def _mark_labels(corpora: list[list[Doc]]) -> None:
                 doc.user_data.setdefault(MARKED_LABELS, sorted(labels))
 
 
-def _read_main(
-    train: Path, dev: Path | None, nlp: Language, format: str | None, spans_key: str | None
-) -> tuple[list[Doc], list[Doc]]:
-    docs = _read(train, nlp, format, spans_key)
-    if dev is not None:
-        return docs, _read(dev, nlp, format, spans_key)
+def _draw_dev(counts: list[int]) -> set[int]:
+    """Indices of `counts`, in a seeded order, that come as near to the dev share of their sum as they can."""
+    target = max(1, _DEV_SHARE * sum(counts))
+    drawn, total = set(), 0
+    for index in random.Random(0).sample(range(len(counts)), len(counts)):
+        if total >= target:
+            break
+        if total + counts[index] <= target * (1 + _DEV_TOLERANCE):
+            drawn.add(index)
+            total += counts[index]
+    return drawn
+
+
+def hold_out(job: TrainingJob, docs: list[Doc]) -> Splits:
+    """Set about 15% of the entities aside as dev: whole documents if they allow it, or else sentences."""
     unit = "documents"
-    if len(docs) == 1:
-        docs, unit = sentences_of(docs), "sentences (the file is one document)"
-    if len(docs) < 2:
-        raise InputError("holds too little to set a dev split aside: give a dev file", train)
-    held_out = set(random.Random(0).sample(range(len(docs)), max(1, round(_DEV_SHARE * len(docs)))))
-    print(f"No dev file: split by document, holding out {len(held_out)} of {len(docs)} {unit}.")
-    kept = [doc for i, doc in enumerate(docs) if i not in held_out]
-    return kept, [docs[i] for i in sorted(held_out)]
+    counts = [len(read_entities(doc, GOLD_KEY)) for doc in docs]
+    held = _draw_dev(counts)
+    if sum(counts[index] for index in held) < _DEV_SHARE * sum(counts) * (1 - _DEV_TOLERANCE):
+        docs, unit = sentences_of(docs), "sentences"
+        counts = [len(read_entities(doc, GOLD_KEY)) for doc in docs]
+        held = _draw_dev(counts)
+    if not any(counts[index] for index in held):
+        # Every sentence holds more than the share, so the smallest goes.
+        held |= set(sorted(filter(counts.__getitem__, range(len(docs))), key=counts.__getitem__)[:1])
+    n_held = sum(counts[index] for index in held)
+    if len(docs) < 2 or 0 < n_held == sum(counts):
+        raise InputError("holds too little to set a dev split aside: give a dev file", job.train)
+    entities = f"{n_held} of {sum(counts)} entities"
+    job.say(f"No dev file: holding out {len(held)} of {len(docs)} {unit}, with {entities}.")
+    kept = [doc for index, doc in enumerate(docs) if index not in held]
+    return Splits(kept, [docs[index] for index in sorted(held)])
 
 
-def count_labels(docs: list[Doc], *, flat: bool) -> Counter[str]:
-    return Counter(entity.label for doc in docs for entity in read_entities(doc, None if flat else GOLD_KEY))
+def check_data(splits: Splits, *, flat: bool, known_labels: Iterable[str] = ()) -> list[str]:
+    """Warnings about the corpus. One that cannot be trained on at all is an error.
 
-
-def check_data(train: list[Doc], dev: list[Doc], *, flat: bool) -> list[str]:
-    """Warnings about the corpus. A corpus that cannot be trained on at all is an error."""
+    `known_labels` are those of a model that is being fine-tuned.
+    """
+    train, dev = sentences_of(splits.train), sentences_of(splits.dev)
     labels, dev_labels = count_labels(train, flat=flat), count_labels(dev, flat=flat)
     for split, found in ("training", labels), ("dev", dev_labels):
         if not found:
             raise InputError(f"the {split} data has no entities; both splits need some")
+    known = set(known_labels)
     warnings = []
-    if unseen := sorted(dev_labels.keys() - labels.keys()):
+    unseen = sorted(dev_labels.keys() - labels.keys() - known)
+    if unseen:
         warnings.append(f"labels in dev only, which the model cannot learn: {', '.join(unseen)}")
-    if rare := [f"{label} ({n})" for label, n in sorted(labels.items()) if n < _FEW_EXAMPLES]:
+    rare = [
+        f"{label} ({n})" for label, n in sorted(labels.items()) if n < _FEW_EXAMPLES and label not in known
+    ]
+    if rare:
         warnings.append(f"labels with fewer than {_FEW_EXAMPLES} training examples: {', '.join(rare)}")
     texts = {doc.text.strip() for doc in train}
-    if repeated := sum(doc.text.strip() in texts for doc in dev):
+    repeated = sum(doc.text.strip() in texts for doc in dev)
+    if repeated:
         warnings.append(f"{repeated} of {len(dev)} dev sentences are also in train, which flatters the score")
-    if flat and (nested := count_labels(train, flat=False).total() - labels.total()):
+    nested = count_labels(train, flat=False).total() - labels.total()
+    if flat and nested:
+        others = " or ".join(model.name for model in MODELS.values() if not model.flat)
         warnings.append(
             f"{nested} training entities are nested or discontinuous, and a flat model learns only the "
-            "longest: use --model tcaa to find them all"
+            f"longest: use --model {others} to find them all"
         )
     return warnings
+
+
+def move_gold(docs: Iterable[Doc], spans_key: str) -> None:
+    """Put the gold span groups under another key."""
+    for doc in docs:
+        for old, new in (GOLD_KEY, spans_key), (discontinuous_key(GOLD_KEY), discontinuous_key(spans_key)):
+            doc.spans[new] = list(doc.spans.pop(old, []))

@@ -1,32 +1,18 @@
-"""The schedule and callbacks that the configs name."""
+"""The callbacks that the configs name."""
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import count
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from spacy.language import Language
+from spacy.lookups import Lookups
 from spacy.training import Example
 from spacy.util import registry, resolve_dot_names
 
+from ..models.table import MODELS
 from ..pipeline.base import EntityPipe
-
-
-@registry.schedules("spacy_ner_grammar.Rate.v1")
-def rate_schedule(
-    rate: float,
-    *,
-    total_steps: int,
-    epoch_steps: int,
-    warmup: float = 0.0,
-    cooldown: float = 0.0,
-    decay: float = 0.0,
-) -> Iterable[float]:
-    """`rate` / (1 + `decay` * epoch), rising over the first `warmup` of the steps, falling over the last
-    `cooldown`. With `total_steps` 0 it neither rises nor falls.
-    """
-    for step in count():
-        rising = (step + 1) / (warmup * total_steps) if warmup * total_steps else 1.0
-        falling = (total_steps - step) / (cooldown * total_steps) if cooldown * total_steps else 1.0
-        yield rate / (1 + decay * (step // epoch_steps)) * min(1.0, rising, max(falling, 0.02))
+from ..runtime.calibration import Calibration
+from ..runtime.entities import read_entities
 
 
 def _trained_pipes(nlp: Language) -> list[EntityPipe]:
@@ -35,8 +21,17 @@ def _trained_pipes(nlp: Language) -> list[EntityPipe]:
 
 
 @registry.callbacks("spacy_ner_grammar.calibrate.v1")
-def create_calibrate() -> Callable[[Language], Language]:
-    """For [training.before_to_disk]: fit the entity scores to the dev corpus."""
+def create_calibrate(like: str | None = None) -> Callable[[Language], Language]:
+    """For [training.before_to_disk]: fit the entity scores to the dev corpus.
+
+    With `like`, the folder of a pipeline, take that one's calibration instead.
+    """
+
+    def copy_calibration(nlp: Language) -> Language:
+        for pipe in _trained_pipes(nlp):
+            saved = json.loads(Path(str(like), pipe.name, "cfg").read_bytes())
+            pipe._learned.calibration = Calibration(*saved["calibration"])
+        return nlp
 
     def calibrate(nlp: Language) -> Language:
         config = nlp.config.interpolate()
@@ -56,17 +51,35 @@ def create_calibrate() -> Callable[[Language], Language]:
             pipe.calibrate(examples)
         return nlp
 
-    return calibrate
+    return calibrate if like is None else copy_calibration
 
 
 @registry.callbacks("spacy_ner_grammar.add_labels.v1")
-def create_add_labels(labels: Sequence[str]) -> Callable[[Language], Language]:
-    """For [initialize.after_init]: give new labels to the components that are being fine-tuned."""
+def create_add_labels(labels: Sequence[str] | None = None) -> Callable[[Language], Language]:
+    """For [initialize.after_init]: give new labels to the components that are being fine-tuned.
+
+    By default they are those of the training corpus.
+    """
 
     def add_labels(nlp: Language) -> Language:
         for pipe in _trained_pipes(nlp):
-            for label in labels:
+            for label in _corpus_labels(nlp, pipe) if labels is None else labels:
                 pipe.add_label(label)
         return nlp
 
     return add_labels
+
+
+def _corpus_labels(nlp: Language, pipe: EntityPipe) -> list[str]:
+    config = nlp.config.interpolate()
+    (corpus,) = resolve_dot_names(config, [config["training"]["train_corpus"]])
+    factory = nlp.get_pipe_meta(pipe.name).factory
+    flat = all(model.flat for model in MODELS.values() if model.factory == factory)
+    spans_key = None if flat else pipe.cfg["spans_key"]
+    return sorted({entity.label for eg in corpus(nlp) for entity in read_entities(eg.reference, spans_key)})
+
+
+@registry.misc("spacy_ner_grammar.saved_lookups.v1")
+def load_saved_lookups(pipeline: str, component: str) -> Lookups:
+    """The tables of a saved pipeline's lemmatizer."""
+    return Lookups().from_disk(Path(pipeline, component, "lookups"))

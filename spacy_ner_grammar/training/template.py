@@ -63,7 +63,7 @@ def render_config(model: ModelDescription, variant: str) -> str:
 
 
 def render_all() -> dict[str, str]:
-    """The text of each config by its file's name. A peer's is in the language of the first model that has it."""
+    """The text of each config by its file's name. A peer's is in its first model's language."""
     texts: dict[str, str] = {}
     for model in MODELS.values():
         for variant in VARIANTS:

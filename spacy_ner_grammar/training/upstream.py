@@ -7,6 +7,7 @@ from spacy.util import load_config, load_meta
 from thinc.api import Config
 
 from ..errors import InputError
+from ..models.table import MODELS
 from ..pipeline.loading import find_pipeline
 
 _NEWS = "ca da de el es fi fr hr it ja ko lt mk nb nl pl pt ro ru sl sv uk"
@@ -15,7 +16,7 @@ BASES = {lang: f"{lang}_core_news_md" for lang in _NEWS.split()} | {
     "zh": "zh_core_web_md",
     "nn": "nb_core_news_md",
 }
-_ENTITY_FACTORIES = {"ner", "beam_ner", "entity_ruler", "entity_linker", "spancat", "norg", "bem_ner", "tcaa"}
+_ENTITY_FACTORIES = {"ner", "beam_ner", "entity_ruler", "entity_linker", "spancat"}
 
 
 def find_base(lang: str, name: str | None) -> Path | None:
@@ -29,10 +30,12 @@ def find_base(lang: str, name: str | None) -> Path | None:
 
 
 def base_config(base: Path) -> Config:
+    """A saved pipeline's config, with its variables unresolved."""
     return load_config(base / "config.cfg")
 
 
 def has_vectors(base: Path | None) -> bool:
+    """Whether there is a pipeline, and it has word vectors."""
     return base is not None and bool(load_meta(base / "meta.json")["vectors"]["width"])
 
 
@@ -45,6 +48,7 @@ def credits(base: Path) -> list[dict[str, str]]:
 
 
 def enabled_components(config: Config) -> list[str]:
+    """The names of the components that run, in order."""
     return [name for name in config["nlp"]["pipeline"] if name not in config["nlp"]["disabled"]]
 
 
@@ -58,4 +62,5 @@ def grammar_components(base: Path) -> list[str]:
     """The components to run before norg: all that are enabled, but for the base's own entity recognisers."""
     config = base_config(base)
     names = enabled_components(config)
-    return [name for name in names if config["components"][name]["factory"] not in _ENTITY_FACTORIES]
+    recognisers = _ENTITY_FACTORIES | {model.factory for model in MODELS.values()}
+    return [name for name in names if config["components"][name]["factory"] not in recognisers]

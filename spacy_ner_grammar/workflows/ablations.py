@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..training.configs import COMPONENTS, NO_GRAMMAR
+from ..models.table import MODELS
 from ..training.job import TrainingJob
+from ..training.template import NO_GRAMMAR
 from .runs import Run
 
 
@@ -24,7 +25,7 @@ class Ablation(Run):
         return Path("training", "ablations", f"{self.model}-{self.name}") if self.name else super().stem
 
     def job(self, gpu_id: int) -> TrainingJob:
-        job, model = super().job(gpu_id), f"components.{COMPONENTS[self.model]}.model"
+        job, model = super().job(gpu_id), f"components.{MODELS[self.model].factory}.model"
         job.overrides |= {f"{model}.{key}": value for key, value in self.settings.items()}
         job.overrides |= {f"training.{key}": value for key, value in self.training.items()}
         return job

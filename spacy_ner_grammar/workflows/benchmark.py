@@ -4,7 +4,7 @@ import statistics
 from dataclasses import replace
 from pathlib import Path
 
-from ..training.loop import HISTORY, read_history
+from ..training.result import HISTORY, read_history
 from .runs import Entities, Run
 from .tables import difference_cell, f1_cell
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from ..evaluation.scoring.counting import SENTENCE_LENGTHS, bucket
 from ..files import replacing
-from ..training.loop import read_history
+from ..training.result import read_history
 from .ablations import PAPERS, PLOTTED, Ablation, paper_runs
 from .runs import Entities
 from .tables import difference_cell, f1_cell, strict_f1, write_rows

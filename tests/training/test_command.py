@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import time
@@ -11,6 +12,7 @@ from spacy.cli.train import train as spacy_train
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.training import loop
 
+pytestmark = pytest.mark.slow
 PLAIN = ["--lang", "nb", "--base", "none", "--grammar", "none"]
 
 
@@ -77,7 +79,7 @@ def test_gold_grammar_is_called_gold(train, sample, tmp_path):
 
 def test_with_no_dev_file_it_splits_and_says_so(train, sample, tmp_path):
     printed = train(sample / "dev.conllu", "--output", tmp_path, *PLAIN, *steps(1))
-    assert "No dev file: split by document, holding out 8 of 50" in printed
+    assert re.search(r"No dev file: holding out \d+ of 50 documents, with 1[1-5] of 78 entities", printed)
 
 
 def test_it_stops_early(train, export, tmp_path):

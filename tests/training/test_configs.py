@@ -12,11 +12,15 @@ from typer.testing import CliRunner
 
 from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.models.encoding import Encoding
+from spacy_ner_grammar.models.table import MODELS
 from spacy_ner_grammar.runtime.units import Units, Window
-from spacy_ner_grammar.training.configs import COMPONENTS, PEERS, VARIANTS, shipped_config, use_base
+from spacy_ner_grammar.training.configs import shipped_config, use_base
+from spacy_ner_grammar.training.template import VARIANTS
 
+pytestmark = pytest.mark.slow
+COMPONENTS = {name: model.factory for name, model in MODELS.items()}
 ODD = ["", " \n ", "🙂", "x" * 20_000]
-RATES = {"transformer": 0.0002, "frozen": 0.01}
+RATES = {"transformer": 0.01, "frozen": 0.01}
 
 
 @pytest.fixture
@@ -28,9 +32,9 @@ def trained(train, export, base, tiny_bert, pretrained, tmp_path):
         options += ["--base", pretrained("zh_core_web_md") if (model, variant) == ("bem", "paper") else base]
         if variant == "frozen":
             encoder = f"--components.{name}.model.tok2vec.encoder"
-            options += [f"{encoder}.name", tiny_bert, f"{encoder}.transformer_config.num_hidden_layers", 1]
-        elif "tok2vec" in shipped_config(model, variant)["components"][name]["model"]:
-            options += [f"--components.{name}.model.tok2vec.name", tiny_bert]
+            options += [f"{encoder}.transformer_config.num_hidden_layers", 1]
+        if "tok2vec" in shipped_config(model, variant)["components"][name]["model"]:
+            options += ["--encoder", tiny_bert]
         train(data, data, "--output", tmp_path / "out", *options, "--training.max_steps", 2, *more)
         return spacy.load(tmp_path / "out" / "model-best", config={f"components.{name}.threshold": 0.0})
 
@@ -115,7 +119,7 @@ def test_the_stock_config_trains_spacys_own_component(train, export, base, tmp_p
     options = "--model", model, "--config", "stock", "--lang", tiny.LANGS[name], "--base", base
     train(data, data, "--output", tmp_path, *options, "--training.max_steps", 2)
     nlp = spacy.load(tmp_path / "model-best")
-    assert nlp.pipe_names == [PEERS[model]] and len(nlp.get_pipe(PEERS[model]).labels) >= 2
+    assert nlp.pipe_names == [MODELS[model].peer] and len(nlp.get_pipe(MODELS[model].peer).labels) >= 2
 
 
 def test_tcaa_reads_chinese_by_character(pretrained):

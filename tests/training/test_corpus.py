@@ -5,6 +5,7 @@ from spacy.tokens import Doc, Span
 from spacy_ner_grammar.formats import write_docs
 from spacy_ner_grammar.training.corpus import create_reader
 from spacy_ner_grammar.training.data import read_splits
+from spacy_ner_grammar.training.options import TrainingJob
 
 
 def sentence(nlp, number, label):
@@ -57,7 +58,20 @@ def test_a_corpus_with_fewer_labels_is_marked_in_every_example(nlp, tmp_path):
         [sentence(nlp, i, label) for i, label in enumerate(["PER", "ORG"] * 9)], tmp_path / "a.spacy"
     )
     extra = saved([Doc.from_docs([sentence(nlp, i, "PER") for i in range(100, 130)])], tmp_path / "b.spacy")
-    train, _ = read_splits(main, main, [extra], nlp, None, None)
+    train, _ = read_splits(TrainingJob(main, main, tmp_path, "norg", "en", extra=[extra]), nlp)
     for example in create_reader(saved(train, tmp_path / "c.spacy"), passage_tokens=9)(nlp):
         from_extra = int(example.reference[0].text[4:]) >= 100
         assert example.reference.user_data.get("marked_labels") == (["PER"] if from_extra else None)
+
+
+def test_upstream_components_see_the_augmented_text_once(nlp, tmp_path):
+    seen = []
+    spacy.Language.component("note_texts", func=lambda doc: seen.append(doc.text) or doc)
+    nlp.add_pipe("note_texts")
+    path = saved([sentence(nlp, 1, "PER")], tmp_path / "a.spacy")
+    for _ in range(2):
+        augmenter = spacy.registry.augmenters.get("spacy.lower_case.v1")(level=1.0)
+        (example,) = create_reader(path, upstream=["note_texts"], augmenter=augmenter)(nlp)
+    assert seen == [example.text] == ["name1 sang."]
+    assert [span.text for span in example.reference.spans["sc"]] == ["name1"]
+    assert next(create_reader(path, upstream=["note_texts"])(nlp)).text == "Name1 sang."

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import spacy
 import tiny
-from spacy.cli._util import app as spacy_app
+from spacy.cli import app as spacy_app
 from spacy.tokens import DocBin
 from typer.testing import CliRunner
 

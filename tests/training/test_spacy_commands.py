@@ -3,9 +3,12 @@ import json
 import pytest
 import spacy
 import tiny
-from spacy.cli._util import app
+from spacy.cli import app
+from spacy.lookups import Lookups
 from spacy.tokens import DocBin
 from typer.testing import CliRunner
+
+pytestmark = pytest.mark.slow
 
 
 def command(*arguments):
@@ -62,3 +65,27 @@ def test_spacy_commands_work(output, factory, tmp_path):
     command("package", model, tmp_path, "--build", "none")
     (meta,) = tmp_path.glob(f"{nlp.lang}_*/meta.json")
     assert any(name.startswith("spacy-ner-grammar") for name in json.loads(meta.read_text())["requirements"])
+
+
+def test_debug_data_needs_no_package_of_lemma_tables(train, base, export, tmp_path):
+    nlp = spacy.load(base, exclude=["lemmatizer"])
+    tables = Lookups()
+    tables.add_table("lemma_lookup", {"bor": "bo"})
+    nlp.add_pipe("lemmatizer", config={"mode": "lookup"}).initialize(lookups=tables)
+    nlp.to_disk(tmp_path / "base")
+    data = export("data.jsonl", tiny.CORPORA["norg"])
+    options = (
+        "--lang",
+        "nb",
+        "--base",
+        tmp_path / "base",
+        "--grammar",
+        "pretrained",
+        "--training.max_steps",
+        1,
+    )
+    train(data, data, "--output", tmp_path / "out", *options)
+    debugged = CliRunner().invoke(
+        app, ["debug", "data", str(tmp_path / "out/config.cfg")], catch_exceptions=False
+    )
+    assert "Summary" in debugged.output

@@ -14,7 +14,8 @@ from spacy.util import registry
 from spacy_ner_grammar.cli import project
 from spacy_ner_grammar.evaluation import evaluate_pipeline
 from spacy_ner_grammar.formats import read_docs
-from spacy_ner_grammar.training.configs import COMPONENTS, override, shipped_config
+from spacy_ner_grammar.models.table import MODELS
+from spacy_ner_grammar.training.configs import override, shipped_config
 from spacy_ner_grammar.workflows.ablations import PAPERS, paper_runs
 from spacy_ner_grammar.workflows.runs import Run
 from spacy_ner_grammar.workflows.tables import write_rows
@@ -106,7 +107,7 @@ def test_a_paper_gets_each_row_as_it_ends_and_then_its_plots(checkout, monkeypat
 
 @pytest.mark.parametrize("model", PAPERS)
 def test_every_ablation_is_a_valid_model_of_its_own(model):
-    runs, seen, name = paper_runs(model, 0), set(), COMPONENTS[model]
+    runs, seen, name = paper_runs(model, 0), set(), MODELS[model].factory
     for run in runs:
         block = override(shipped_config(model, run.config), run.job(-1).overrides)["components"][name][
             "model"

@@ -1,0 +1,70 @@
+"""Where a model that reads grammar gets it: a pretrained pipeline, a treebank, the gold, or nowhere."""
+
+from pathlib import Path
+
+from spacy.language import Language
+from spacy.util import minibatch
+from thinc.api import Config
+
+from ..errors import InputError
+from ..files import locked_folder
+from . import configs
+from .corpus import has_grammar
+from .data import Splits, sentences_of
+from .options import TrainingJob
+from .passages import join_sentences
+from .result import BEST
+from .stage import train_stage
+from .template import NO_GRAMMAR
+from .upstream import grammar_components
+
+# The parser learns where sentences end only from Docs that hold several.
+_SENTENCES_PER_DOC = 5
+
+
+def _parsed_sentences(job: TrainingJob, splits: Splits) -> Splits:
+    parsed = Splits(*([doc for doc in sentences_of(docs) if has_grammar(doc)] for docs in splits))
+    if not all(parsed):
+        raise InputError(
+            f"--grammar {job.grammar} needs lemmas, parts of speech and a parse (CoNLL-U)", job.train
+        )
+    return parsed
+
+
+def _train_parser(job: TrainingJob, splits: Splits, nlp: Language, base: Path | None) -> Path:
+    job.say("Training a tagger, lemmatizer and parser on the corpus's treebank.")
+    config = configs.parser_config()
+    configs.use_base(config, str(nlp.lang), base)
+    parsed = _parsed_sentences(job, splits)
+    joined = Splits(*(list(map(join_sentences, minibatch(docs, _SENTENCES_PER_DOC))) for docs in parsed))
+    output = job.parser or job.output / "grammar"
+    with locked_folder(output):
+        train_stage(job, config, joined, output, nlp, overrides={}, meta={})
+    return (output / BEST).resolve()
+
+
+def use_grammar(job: TrainingJob, config: Config, splits: Splits, nlp: Language, base: Path | None) -> None:
+    """Set the config up for `--grammar`. Without it, a config that reads grammar gets the base's."""
+    model = config["components"][job.component].setdefault("model", {})
+    goes_without = not configs.reads_grammar(config, job.component)
+    source = job.grammar or ("none" if goes_without else "pretrained")
+    if source == "none":
+        model.update(NO_GRAMMAR)
+    elif goes_without:
+        for setting in NO_GRAMMAR:
+            del model[setting]
+
+    if source == "treebank":
+        base = _train_parser(job, splits, nlp, base)
+        configs.use_base(config, str(nlp.lang), base)
+    elif source == "gold":
+        _parsed_sentences(job, splits)
+        for name in splits._fields:
+            config["corpora"][name]["given"] = "grammar"
+    elif source == "pretrained":
+        if base is None:
+            raise InputError(f"{job.model} needs grammar: give --base, or --grammar treebank, gold or none")
+        if not any("lemmatizer" in name for name in grammar_components(base)):
+            job.say(f"The base pipeline has no lemmatizer, so {job.model} goes without the lemma stamp.")
+            model["lemma_stamp"] = False
+    configs.use_upstream(config, None if source in ("gold", "none") else base)

@@ -1,0 +1,103 @@
+"""Learning where the tokenizer must split, from training entities that end inside its tokens."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from spacy.language import Language
+from spacy.tokenizer import Tokenizer
+from spacy.tokens import Doc
+from spacy.util import registry
+
+from ..runtime.entities import GOLD_KEY, read_entities
+
+_LEAST_GAINS = 3
+_LEAST_PRECISION = 0.25
+_MARK = re.compile(r"[^\w\s]|_")
+
+
+def _escape(text: str) -> str:
+    """A pattern for `text` that has no dollar sign, which a config would read as a variable."""
+    return re.escape(text).replace(r"\$", r"\x24")
+
+
+def _rules(token: str, at: int) -> tuple[str, ...]:
+    """Patterns that split a token at the mark `token[at]`: always, or only beside the word next to it."""
+    mark = _escape(token[at])
+    rules = [rf"(?<=\S){mark}(?=\S)"]
+    after = _MARK.split(token[at + 1 :], maxsplit=1)[0]
+    before = _MARK.split(token[:at])[-1]
+    if after:
+        rules.append(rf"(?<=\S){mark}(?={_escape(after)}\b)")
+    if before:
+        rules.append(rf"(?<=\b{_escape(before)}){mark}(?=\S)")
+    return tuple(rules)
+
+
+def _marks(tokens: Doc, edges: set[int]) -> Iterator[tuple[tuple[str, ...], bool]]:
+    """For each mark inside a token, the rules that would split there, and whether an entity needs it."""
+    for token in tokens:
+        for match in _MARK.finditer(token.text, 1, len(token) - 1):
+            at = token.idx + match.start()
+            yield _rules(token.text, match.start()), at in edges or at + 1 in edges
+
+
+def _edges(doc: Doc) -> list[set[int]]:
+    return [
+        {edge for fragment in entity.fragments for edge in fragment}
+        for entity in read_entities(doc, GOLD_KEY)
+    ]
+
+
+def count_unreachable(docs: Iterable[Doc], nlp: Language) -> int:
+    """How many gold entities start or end inside one of the pipeline's tokens."""
+    total = 0
+    for doc in docs:
+        entities = _edges(doc)
+        if entities:
+            tokens = nlp.make_doc(doc.text)
+            boundaries = {edge for token in tokens for edge in (token.idx, token.idx + len(token))}
+            total += sum(not edges <= boundaries for edges in entities)
+    return total
+
+
+def learn_infixes(docs: Iterable[Doc], nlp: Language) -> list[str]:
+    """Infix patterns that each reach several entities' edges, and seldom split a token for nothing."""
+    if not isinstance(nlp.tokenizer, Tokenizer):
+        return []
+    uses: Counter[str] = Counter()
+    needed = []
+    for doc in docs:
+        for rules, is_needed in _marks(nlp.make_doc(doc.text), set().union(*_edges(doc))):
+            uses.update(rules)
+            if is_needed:
+                needed.append(rules)
+    gains = Counter(rule for rules in needed for rule in rules)
+    learned = set()
+    for rules in needed:
+        good = [rule for rule in rules if gains[rule] >= max(_LEAST_GAINS, _LEAST_PRECISION * uses[rule])]
+        learned.update(good[:1])
+    return sorted(learned)
+
+
+def add_infixes(nlp: Language, infixes: Sequence[str]) -> None:
+    """Have the pipeline's tokenizer split at these patterns too."""
+    if infixes:
+        tokenizer = nlp.tokenizer
+        own = [tokenizer.infix_finditer.__self__.pattern] if tokenizer.infix_finditer else []  # type: ignore[attr-defined]
+        tokenizer.infix_finditer = re.compile("|".join([*own, *infixes])).finditer  # type: ignore[attr-defined]
+
+
+@registry.callbacks("spacy_ner_grammar.add_infixes.v1")
+def create_add_infixes(
+    infixes: Sequence[str], first: Callable[[Language], object] | None = None
+) -> Callable[[Language], Language]:
+    """For [initialize.before_init]: run the callback `first`, then add to the tokenizer's infixes."""
+
+    def callback(nlp: Language) -> Language:
+        if first is not None:
+            first(nlp)
+        add_infixes(nlp, infixes)
+        return nlp
+
+    return callback

@@ -1,0 +1,158 @@
+"""`train()`, and what it does for small data, fine-tuning and odd names."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import spacy
+import tiny
+from spacy.tokens import DocBin
+from spacy.training import Example
+from thinc.api import get_current_ops
+
+import spacy_ner_grammar
+from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.files import locked_folder
+from spacy_ner_grammar.formats import read_docs
+from spacy_ner_grammar.training import loop
+
+SMALL = {"input_width": 16, "hidden_width": 24, "averaging": 0.0, "words.n_rows": 256}
+
+
+def gold(corpus=tiny.CORPORA["norg"]):
+    nlp = spacy.blank("nb")
+    return [tiny.gold_doc(nlp, *row) for row in corpus]
+
+
+def train(data, dev, output, steps=2, overrides=None, **options):
+    settings = {"training.max_steps": steps, "training.optimizer.learn_rate.rate": 0.03}
+    if "from_model" not in options:
+        options |= {"base": "none", "grammar": "none"}
+        settings |= {f"components.norg.model.{key}": value for key, value in SMALL.items()}
+    return spacy_ner_grammar.train(
+        data, dev, output=output, overrides=settings | (overrides or {}), **options
+    )
+
+
+def entities(nlp, text):
+    return [(span.text, span.label_) for span in nlp(text).ents]
+
+
+def corpus(result, split="train"):
+    return list(DocBin().from_disk(result.output / f"corpus/{split}.spacy").get_docs(spacy.blank("nb").vocab))
+
+
+def calibration(path):
+    return json.loads((path / "norg/cfg").read_text())["calibration"]
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    """Trained from Examples and Docs, in a folder whose name a config would take for variables."""
+    docs = gold()
+    examples = [Example(spacy.blank("nb")(doc.text), doc) for doc in docs]
+    return train(examples, docs, tmp_path_factory.mktemp("first") / "${x} $<b>", steps=40)
+
+
+@pytest.mark.slow
+def test_docs_in_and_a_result_out(first):
+    assert entities(first.load(), "Kari Holm bor i Bodø nå .") == [("Kari Holm", "PER"), ("Bodø", "LOC")]
+    assert first.load().lang == "nb" and first.score == 1
+    assert any("too few to choose" in warning for warning in first.warnings)
+    assert "<b>100.00</b>" in first._repr_html_() and "$&lt;b&gt;" in first._repr_html_()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("label", ["US$", "${paths.dev}"])
+def test_a_new_label_is_taught_alone_and_stays_text(first, tmp_path, label):
+    new = gold([("Ola fikk dollar i Bodø nå .", [(label, "dollar")])])
+    tuned = train(new, new + gold()[:1], tmp_path, steps=40, from_model=first.path)
+    assert not any("cannot learn" in warning for warning in tuned.warnings)
+    nlp = tuned.load()
+    assert ("dollar", label) in entities(nlp, new[0].text)
+    for text in tiny.texts("norg")[1:]:
+        assert entities(nlp, text) == entities(first.load(), text)
+    assert calibration(tuned.path) == calibration(first.path)
+
+
+@pytest.mark.slow
+def test_the_starting_model_is_scored_and_fills_in_the_labels_that_the_data_lacks(first, tmp_path, capsys):
+    new = gold([("Kari Holm bor i Bodø nå .", [("TIME", "nå")])])
+    tuned = train(new, new, tmp_path / "with", from_model=first.path)
+    assert "The starting model scores 0.00 on dev" in capsys.readouterr().out
+    taught, *rehearsed = corpus(tuned)
+    assert [span.label_ for span in taught.ents] == ["PER", "LOC", "TIME"]
+    old = [doc for doc in rehearsed if doc.text != taught.text]
+    assert {doc.text for doc in old} == set(tiny.texts("norg")[1:])
+    assert {doc.user_data["marked_labels"] for doc in old} == {("LOC", "PER")}
+    (alone,) = corpus(train(new, new, tmp_path / "without", from_model=first.path, rehearse=False))
+    assert [span.label_ for span in alone.ents] == ["TIME"]
+
+
+def test_refitting_trains_on_dev_too_and_keeps_the_first_runs_calibration_and_score(tmp_path):
+    docs = gold()
+    result = train(docs[:2], docs[2:], tmp_path, steps=10, refit=True)
+    assert [doc.text for doc in corpus(result)] == tiny.texts("norg")
+    held_out = tmp_path / "held-out/model-best"
+    assert calibration(result.path) == calibration(held_out) != [1, 0]
+    assert result.load().meta["performance"] == spacy.load(held_out).meta["performance"]
+    assert result.history == json.loads((held_out.parent / "history.json").read_text())
+
+
+def test_the_reported_score_is_the_saved_models(sample, tmp_path):
+    overrides = {"components.norg.threshold": 0.5, "training.eval_frequency": 30}
+    result = train(sample / "dev.conllu", sample / "test.conllu", tmp_path, 30, overrides, lang="nb")
+    nlp = result.load()
+    examples = [Example(nlp.make_doc(doc.text), doc) for doc in read_docs(sample / "test.conllu", nlp)[0]]
+    assert 0 < result.score == nlp.evaluate(examples)["ents_f"]
+    assert nlp.meta["performance"]["ents_f"] == pytest.approx(result.score, abs=1e-9)
+
+
+def test_labels_are_mapped_and_the_programs_ops_come_back(tmp_path, capsys):
+    ops = get_current_ops()
+    result = train(gold(), gold(), tmp_path, labels="PER=PERSON", quiet=True)
+    assert result.load().get_pipe("norg").labels == ("PERSON",)
+    assert get_current_ops() is ops and capsys.readouterr().out == ""
+
+
+def test_a_folder_that_another_run_writes_is_refused(tmp_path):
+    with (
+        locked_folder(tmp_path),
+        ThreadPoolExecutor(1) as other,
+        pytest.raises(InputError, match="another run"),
+    ):
+        other.submit(train, gold(), gold(), tmp_path).result()
+
+
+def test_a_failed_write_mentions_resuming(tmp_path, monkeypatch):
+    def fill_the_disk(*arguments):
+        save(*arguments)
+        raise OSError(28, "No space left on device")
+
+    save = loop.save_checkpoint
+    monkeypatch.setattr(loop, "save_checkpoint", fill_the_disk)
+    with pytest.raises(OSError, match="--resume"):
+        train(gold(), gold(), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (["Ola bor her."], {}, "holds a str"),
+        ([], {}, "holds no Docs"),
+        (gold(), {"encoder": "bert"}, "--encoder needs a config with a transformer"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, data, options, message):
+    with pytest.raises(InputError, match=message):
+        train(data, gold(), tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_tokenizer_learns_the_splits_that_the_entities_need(export, tmp_path):
+    rows = [(f"Vi så IL{n}/vev og km2/t{n} i Bodø2-området .", [("GEN", f"IL{n}")]) for n in range(4)]
+    data = export("data.jsonl", rows)
+    text = "IL9/vev i Bodø2-området"
+    before = [token.text for token in spacy.blank("nb")(text)]
+    after = [token.text for token in train(data, data, tmp_path / "out", lang="nb").load()(text)]
+    assert before[0] == "IL9/vev" and after == ["IL9", "/", "vev", *before[1:]]

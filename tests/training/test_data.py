@@ -1,0 +1,37 @@
+import pytest
+import spacy
+from spacy.tokens import Doc, Span
+
+from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.training.data import count_labels, hold_out
+from spacy_ner_grammar.training.options import TrainingJob
+
+JOB = TrainingJob("data.jsonl", None, "out", "norg", "en", quiet=True)
+
+
+def documents(*sizes):
+    """Each has so many sentences, with one entity in each."""
+    vocab, docs = spacy.blank("en").vocab, []
+    for size in sizes:
+        doc = Doc(vocab, ["Ann", "."] * size, sent_starts=[True, False] * size)
+        doc.ents = doc.spans["sc"] = [Span(doc, 2 * i, 2 * i + 1, "PER") for i in range(size)]
+        docs.append(doc)
+    return docs
+
+
+@pytest.mark.parametrize(
+    ("sizes", "whole"),
+    [([2] * 50, True), ([35, 25, 15, 15, 10], True), ([35, 35, 30], False), ([100], False)],
+)
+def test_about_15_percent_of_the_entities_are_held_out(sizes, whole):
+    docs = documents(*sizes)
+    splits = hold_out(JOB, docs)
+    n_train, n_dev = (count_labels(split, flat=True).total() for split in splits)
+    assert 10 < n_dev < 20 and n_train + n_dev == 100
+    assert all(doc in docs for doc in splits.dev) == whole
+
+
+def test_two_sentences_can_be_split_and_one_cannot():
+    assert list(map(len, hold_out(JOB, documents(2)))) == [1, 1]
+    with pytest.raises(InputError, match="too little"):
+        hold_out(JOB, documents(1))
