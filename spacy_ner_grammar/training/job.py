@@ -15,6 +15,7 @@ from ..runtime.entities import GOLD_KEY
 from . import configs, fine_tuning
 from .data import LEAST_DEV_ENTITIES, Splits, check_data, count_labels, move_gold, read_splits, sentences_of
 from .device import training_device
+from .distilling.setup import add_silver
 from .grammar import use_grammar
 from .infixes import add_infixes, count_unreachable, learn_infixes
 from .options import TrainingJob
@@ -69,6 +70,10 @@ def _train(job: TrainingJob) -> TrainingResult:
         config["training"]["patience"] = 0
         if trained:
             config["training"]["before_to_disk"] = None
+    if job.silver:
+        add_silver(
+            config, job.silver, job.output / "corpus", {*count_labels(splits.train, flat=flat), *old_labels}
+        )
     config = configs.override(config, job.overrides)
     taught = job.taught(nlp, *map(sentences_of, splits)) if job.taught else []
     if taught and "training.max_epochs" not in job.overrides:

@@ -3,13 +3,13 @@
 It takes the same steps as `spacy train` does with the same config.
 """
 
+import json
 import time
 from collections.abc import Iterator
 from itertools import count, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import srsly
 from spacy.language import Language
 from spacy.schemas import ConfigSchemaTraining
 from spacy.training import Example
@@ -29,6 +29,7 @@ from ..process import peak_megabytes
 from ..progress import progress_bar
 from .checkpoint import load_checkpoint, save_checkpoint, save_pipeline
 from .corpus import Corpus
+from .distilling.reader import SilverCorpus
 from .options import TrainingJob
 from .result import BEST, CHECKPOINT, HISTORY, HistoryRow
 
@@ -73,7 +74,9 @@ class _Trainer:
     def _batches(self, done: int) -> Iterator[tuple[int, list[Example]]]:
         """Each batch with its epoch, from the first step."""
         batcher, max_epochs = self.settings["batcher"], self.settings["max_epochs"]
-        if isinstance(self.corpus, Corpus) and self.corpus.empty_share < 1:
+        if isinstance(self.corpus, SilverCorpus):
+            yield from self.corpus.batches(self.nlp, batcher, skip=done)
+        elif isinstance(self.corpus, Corpus) and self.corpus.empty_share < 1:
             # spaCy would read it once, and so train on one draw.
             for epoch in range(max_epochs) if max_epochs > 0 else count():
                 for batch in batcher(self.corpus.epoch(self.nlp, epoch)):
@@ -197,6 +200,6 @@ def run_training(
         trainer.review(unreviewed)
         job.say(trainer.progress_line())
     with replacing(output / HISTORY) as temporary:
-        srsly.write_json(temporary, trainer.history)
+        temporary.write_text(json.dumps(trainer.history, indent=2), encoding="utf-8")
     (output / CHECKPOINT).unlink()
     return trainer.history

@@ -18,6 +18,7 @@ from .checkpoint import remove_leftovers
 from .configs import set_path
 from .corpus import READER
 from .data import Splits, sentences_of
+from .distilling.setup import fit_silver_schedule
 from .loop import run_training
 from .options import TrainingJob
 from .result import BEST, CHECKPOINT, HISTORY, HistoryRow, read_history, saved_row
@@ -84,6 +85,8 @@ def train_stage(
         set_path(config, config["paths"], name, output.resolve() / "corpus" / f"{name}.spacy")
     lengths = _epoch_lengths(config, splits.train, nlp)
     fit_schedule(config, lengths, overrides)
+    if "silver" in config["corpora"]:
+        fit_silver_schedule(config, lengths, overrides)
 
     fingerprint, stamp = _fingerprint(config, splits), output / _FINGERPRINT
     has_model = (output / BEST).exists()

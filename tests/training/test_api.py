@@ -156,3 +156,16 @@ def test_the_tokenizer_learns_the_splits_that_the_entities_need(export, tmp_path
     before = [token.text for token in spacy.blank("nb")(text)]
     after = [token.text for token in train(data, data, tmp_path / "out", lang="nb").load()(text)]
     assert before[0] == "IL9/vev" and after == ["IL9", "/", "vev", *before[1:]]
+
+
+@pytest.mark.slow
+def test_silver_labels_teach_what_the_gold_does_not(tmp_path):
+    record = {
+        "text": "Vi møtte Per Berg i går .",
+        "spans": [{"start": 9, "end": 17, "label": "PER", "score": 1}],
+    }
+    (tmp_path / "silver.jsonl").write_text(f"{json.dumps(record)}\n" * 5)
+    overrides = {"corpora.silver.swap_share": 0.0, "training.batcher.size": 60}
+    result = train(gold(), gold(), tmp_path / "out", 40, overrides, silver=tmp_path / "silver.jsonl")
+    assert entities(result.load(), record["text"]) == [("Per Berg", "PER")]
+    assert result.load().config["training"]["train_corpus"] == "corpora.silver"
