@@ -6,6 +6,7 @@ from typing import Any
 # Each function's module. spaCy imports this package whenever it starts, so they load on first use.
 _API = {
     "train": "training.api",
+    "evaluate": "evaluation.api",
 }
 __all__ = list(_API)
 

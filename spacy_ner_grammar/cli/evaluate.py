@@ -6,8 +6,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..errors import InputError
-from ..files import replacing
+from ..formats.labels import LABELS_HELP, parse_labels
+from .outputs import check_outputs, write_output
+
+# Bad input exits with 1, and a bad option with 2.
+UNDER_THE_FLOOR = 3
 
 
 def evaluate(
@@ -26,11 +29,19 @@ def evaluate(
     documents: Annotated[
         bool, typer.Option("--documents", help="Give the pipeline whole documents, not single sentences.")
     ] = False,
+    labels: Annotated[str | None, typer.Option(help=LABELS_HELP)] = None,
     train: Annotated[
-        Path | None, typer.Option(help="The training data, to score seen and unseen names apart.")
+        Path | None, typer.Option(help="The training data, to score unseen names and a look-up baseline.")
     ] = None,
     compare: Annotated[
         str | None, typer.Option(metavar="MODEL", help="A second pipeline, for a paired difference.")
+    ] = None,
+    robustness: Annotated[
+        bool, typer.Option("--robustness", help="Also score untidy copies: lower case, lists and so on.")
+    ] = False,
+    fail_under: Annotated[
+        list[str] | None,
+        typer.Option(metavar="F1", help="Exit with 3 if F1 is lower: 80, or ORG=55 for a label. Repeatable."),
     ] = None,
     spans_key: Annotated[
         str | None,
@@ -40,49 +51,28 @@ def evaluate(
     ] = None,
 ) -> None:
     """Score any spaCy pipeline against gold entities."""
-    _check_outputs([json_path, html_path], [data, train])
+    check_outputs([json_path, html_path], [data, train])
 
-    from ..evaluation import format_figures
-    from ..evaluation.figures import run_evaluation
-    from ..formats import read_docs
-    from ..pipeline.loading import load_pipeline
+    from ..evaluation import api
+    from ..evaluation.gate import parse_floor, shortfalls
 
-    nlp = load_pipeline(model)
-    docs, report = read_docs(data, nlp, sentences=not documents)
-    evaluation = run_evaluation(
-        nlp,
-        docs,
+    floors = [parse_floor(text) for text in fail_under or []]
+    result = api.evaluate(
+        model,
+        data,
         given=given,
         documents=documents,
+        labels=parse_labels(labels),
+        train=train,
+        compare=compare,
+        robustness=robustness,
         spans_key=spans_key,
-        train_docs=None if train is None else read_docs(train, nlp)[0],
-        compare=None if compare is None else load_pipeline(compare),
     )
-    figures = evaluation.figures
-    if report.repairs:
-        figures["warnings"].append(
-            f"Repairs and losses in reading the gold: {len(report.repairs):,}, which `ner-grammar convert "
-            f"--sentences` lists. The first: {report.repairs[0]}"
-        )
-    typer.echo(format_figures(figures))
+    typer.echo(str(result))
     if json_path is not None:
-        _write(json_path, json.dumps(figures, indent=2, ensure_ascii=False) + "\n")
+        write_output(json_path, json.dumps(result.figures, indent=2, ensure_ascii=False) + "\n")
     if html_path is not None:
-        from ..evaluation.report.page import render_report
-
-        _write(html_path, render_report(evaluation, model=model, data=str(data), other=compare))
-
-
-def _check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    taken = {path.resolve() for path in inputs if path is not None}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError("this output would overwrite an input or the other output", path)
-        taken.add(path.resolve())
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as temporary:
-        # A file name that is not UTF-8 holds lone surrogates.
-        temporary.write_text(text, encoding="utf-8", errors="replace")
-    typer.echo(f"Wrote {path}")
+        write_output(html_path, result.to_html())
+    if failures := shortfalls(result.figures, floors):
+        typer.echo(f"Failed: {' '.join(failures)}", err=True)
+        raise typer.Exit(UNDER_THE_FLOOR)

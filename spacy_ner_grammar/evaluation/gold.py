@@ -3,11 +3,16 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from spacy.tokens import Doc, Span
 
 from ..errors import InputError
-from ..runtime.entities import GOLD_KEY, Entity, read_entities
+from ..formats.labels import LabelMap
+from ..formats.splitting import cut_points
+from ..runtime.entities import GOLD_KEY, Entity, entity_of, read_entities
+
+ALL_LABELS = LabelMap()
 
 
 @dataclass(frozen=True)
@@ -40,23 +45,16 @@ def entity_text(text: str, entity: Entity) -> str:
     return " ".join(text[start:end] for start, end in entity.fragments)
 
 
-def gold_entities(doc: Doc) -> list[Entity]:
+def gold_entities(doc: Doc, labels: LabelMap = ALL_LABELS) -> list[Entity]:
     """A Doc's entities in order, from its gold span groups or else from `doc.ents`."""
-    entities = set(read_entities(doc, GOLD_KEY))
+    entities = read_entities(doc, GOLD_KEY)
     if not doc.spans.get(GOLD_KEY):
-        entities.update(Entity(((span.start_char, span.end_char),), span.label_) for span in doc.ents)
-    return sorted(entities)
+        entities.update(dict.fromkeys(map(entity_of, doc.ents)))
+    return sorted(labels.entities(entities))
 
 
-def entity_names(docs: Iterable[Doc]) -> set[str]:
-    names: set[str] = set()
-    for doc in docs:
-        text = doc.text
-        names.update(entity_text(text, entity) for entity in gold_entities(doc))
-    return names
-
-
-def gold_sentences(docs: Iterable[Doc]) -> list[Sentence]:
+def gold_sentences(docs: Iterable[Doc], labels: LabelMap = ALL_LABELS) -> list[Sentence]:
+    """The sentences of all the Docs, each a passage of its own."""
     docs = [doc for doc in docs if len(doc)]
     # Data made for spancat never sets `doc.ents`. Taking all its tokens as unknown would excuse every
     # spurious prediction.
@@ -65,7 +63,7 @@ def gold_sentences(docs: Iterable[Doc]) -> list[Sentence]:
     for doc in docs:
         marks_unknown = doc.has_annotation("ENT_IOB") or (sets_ents and not doc.spans.get(GOLD_KEY))
         text = doc.text
-        for span, entities in _split(doc):
+        for span, entities in _sentences(doc, labels):
             shift = span.start_char
             sentence = Sentence(
                 number=len(sentences) + 1,
@@ -80,6 +78,8 @@ def gold_sentences(docs: Iterable[Doc]) -> list[Sentence]:
             )
             sentences.append(sentence)
     if not any(sentence.entities for sentence in sentences):
+        if present := sorted({entity.label for doc in docs for entity in gold_entities(doc)}):
+            raise InputError(f"--labels {labels} keeps no gold entity. The gold has {', '.join(present)}")
         keys = sorted({key for doc in docs for key, group in doc.spans.items() if len(group)})
         found = f" (it has spans under {', '.join(map(repr, keys))})" if keys else ""
         raise InputError(f"the gold data has no entities in doc.spans[{GOLD_KEY!r}] or doc.ents{found}")
@@ -91,14 +91,10 @@ def shifted(entity: Entity, shift: int) -> Entity:
     return Entity(tuple((start - shift, end - shift) for start, end in entity.fragments), entity.label)
 
 
-def _split(doc: Doc) -> Iterator[tuple[Span, list[Entity]]]:
+def _sentences(doc: Doc, labels: LabelMap) -> Iterator[tuple[Span, list[Entity]]]:
     """The marked sentences with their entities. Sentences that share an entity stay together."""
-    entities = gold_entities(doc)
-    first_token = first_entity = next_entity = reach = 0
-    for sentence in doc.sents if doc.has_annotation("SENT_START") else [doc[:]]:
-        while next_entity < len(entities) and entities[next_entity].start < sentence.end_char:
-            reach = max(reach, entities[next_entity].end)
-            next_entity += 1
-        if reach <= sentence.end_char:
-            yield doc[first_token : sentence.end], entities[first_entity:next_entity]
-            first_token, first_entity = sentence.end, next_entity
+    entities = gold_entities(doc, labels)
+    starts = [entity.start for entity in entities]
+    for start, end in pairwise(cut_points(doc)):
+        span = doc[start:end]
+        yield span, entities[bisect_left(starts, span.start_char) : bisect_left(starts, span.end_char)]

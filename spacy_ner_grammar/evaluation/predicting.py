@@ -10,9 +10,10 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..errors import InputError
+from ..formats.labels import LabelMap
 from ..runtime.entities import Entity, output_key, read_entities
 from .given import disabled_components, make_input
-from .gold import Sentence, shifted
+from .gold import ALL_LABELS, Sentence, shifted
 from .passages import Passage, passages
 
 ENTS = "ents"
@@ -40,12 +41,16 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Run:
-    """`key` is the group that was read, or None for `doc.ents`; `groups` are all that the pipeline wrote."""
+    """`key` is the group that was read, or None for `doc.ents`; `groups` are all that the pipeline wrote.
+
+    `threshold` is the name and value of the setting that leaves out unsure entities, if there is one.
+    """
 
     predictions: list[Prediction]
     key: str | None
     groups: set[str]
     labels: set[str]
+    threshold: tuple[str, float] | None
 
 
 class _Edges(NamedTuple):
@@ -59,7 +64,13 @@ class _Edges(NamedTuple):
 
 
 def run_pipeline(
-    nlp: Language, sentences: list[Sentence], given: str, spans_key: str | None, *, key_required: bool = True
+    nlp: Language,
+    sentences: list[Sentence],
+    given: str,
+    spans_key: str | None,
+    *,
+    labels: LabelMap = ALL_LABELS,
+    key_required: bool = True,
 ) -> Run:
     """Without `key_required`, a pipeline that does not write `spans_key` is read in its usual place."""
     usual = output_key(nlp)
@@ -69,7 +80,7 @@ def run_pipeline(
     for passage, doc, edges in _annotated(nlp, sentences, given):
         groups.update(doc.spans)
         key = wanted if key_required or wanted is None or wanted in doc.spans else usual
-        predictions += _predictions(passage, doc, read_entities(doc, key), edges)
+        predictions += _predictions(passage, doc, labels.entities(read_entities(doc, key)), edges)
     if wanted is not None and wanted not in groups:
         if key_required and spans_key is not None:
             found = ", ".join(map(repr, sorted(groups))) or "none"
@@ -79,7 +90,12 @@ def run_pipeline(
             )
         wanted = usual
     predicted_labels = {entity.label for prediction in predictions for entity in prediction.entities}
-    return Run(predictions, wanted, groups, _declared_labels(nlp, wanted) | predicted_labels)
+    writers = _writers(nlp, wanted)
+    declared = {
+        labels.label(label) for name in writers for label in getattr(nlp.get_pipe(name), "labels", ())
+    }
+    known = predicted_labels.union(filter(None, declared))
+    return Run(predictions, wanted, groups, known, _threshold(nlp, writers))
 
 
 def _annotated(nlp: Language, sentences: list[Sentence], given: str) -> Iterator[tuple[Passage, Doc, _Edges]]:
@@ -157,14 +173,24 @@ def _heads(passage: Passage, doc: Doc) -> list[dict[str, set[int]]] | None:
     return heads
 
 
-def _declared_labels(nlp: Language, key: str | None) -> set[str]:
-    labels: set[str] = set()
-    for name, component in nlp.pipeline:
+def _writers(nlp: Language, key: str | None) -> list[str]:
+    """The names of the components that write the span group `key`, or `doc.ents` if it is None."""
+    names = []
+    for name in nlp.pipe_names:
         config = nlp.get_pipe_config(name)
         if key is None:
             writes = "doc.ents" in nlp.get_pipe_meta(name).assigns or config.get("annotate_ents")
         else:
             writes = config.get("spans_key") == key
         if writes:
-            labels.update(getattr(component, "labels", ()))
-    return labels
+            names.append(name)
+    return names
+
+
+def _threshold(nlp: Language, writers: list[str]) -> tuple[str, float] | None:
+    for name in reversed(writers):
+        # A component's `cfg` has any change that was made after loading.
+        settings = {**nlp.get_pipe_config(name), **getattr(nlp.get_pipe(name), "cfg", {})}
+        if isinstance(settings.get("threshold"), int | float):
+            return f"components.{name}.threshold", float(settings["threshold"])
+    return None

@@ -54,8 +54,18 @@ def test_prints_and_writes_the_same_figures(run, folder):
 def test_an_export_with_repairs_and_gold_inside_a_token(run):
     status, printed = run("spans export.jsonl --spans-key ruler")
     assert status == 0
-    assert "counted as missed: 1 gold entity" in printed
+    assert "not found: 1 gold entity" in printed
     assert "Repairs and losses in reading the gold" in printed
+
+
+@pytest.mark.parametrize(
+    ("floors", "status"),
+    [(["80"], 0), (["80.1"], 3), (["80%", "LOC=100"], 0), (["80", "PER=70"], 3), (["ORG=5"], 3)],
+)
+def test_fail_under_is_a_gate_that_still_writes_the_figures(run, tmp_path, floors, status):
+    options = "".join(f" --fail-under {floor}" for floor in floors)
+    assert run(f"model test.conll --json {tmp_path}/a.json{options}")[0] == status
+    assert json.loads((tmp_path / "a.json").read_text())["overall"]["f1"] == 0.8
 
 
 @pytest.mark.parametrize(
@@ -65,6 +75,10 @@ def test_an_export_with_repairs_and_gold_inside_a_token(run):
         ("model absent.conll", "absent.conll"),
         ("model test.conll --given grammar", "needs lemmas"),
         ("model test.conll --spans-key sc", "no span group 'sc'"),
+        ("model test.conll --labels ORG", "keeps no gold entity. The gold has LOC, PER"),
+        ("model test.conll --given tokens --robustness", "scored from raw text"),
+        ("model test.conll --fail-under 0.8", "must be a percentage"),
+        ("model test.conll --fail-under high", "must be an F1"),
         ("model test.conll --html test.conll", "would overwrite"),
         ("model test.conll --html bad.json", "would overwrite"),
     ],

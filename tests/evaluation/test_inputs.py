@@ -23,7 +23,7 @@ def test_gold_inside_a_token_is_missed_from_text_but_not_on_gold_tokens():
     text, tokens = evaluate_pipeline(nlp, docs), evaluate_pipeline(nlp, docs, given="tokens")
     assert (counts(text["overall"]), text["unreachable_gold"]) == ((1, 2, 1), 1)
     assert (counts(tokens["overall"]), tokens["unreachable_gold"]) == ((2, 2, 2), 0)
-    assert "raw text" in format_figures(text) and "missed: 1 gold entity" in format_figures(text)
+    assert "raw text" in format_figures(text) and "not found: 1 gold entity" in format_figures(text)
     assert "gold tokens" in format_figures(tokens)
 
 

@@ -1,48 +1,26 @@
 """The HTML page, in a real browser."""
 
-import shutil
-
 import pytest
 from evaluation.scripted import gold, scripted
-from playwright.sync_api import sync_playwright
+from spacy.tokens import Doc
+from spacy.vocab import Vocab
 
+from spacy_ner_grammar import evaluate
 from spacy_ner_grammar.evaluation.figures import run_evaluation
 from spacy_ner_grammar.evaluation.report.page import render_report
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 ROWS = "article.error:visible"
 
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        yield browser
-        browser.close()
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def show(browser, tmp_path):
-    """A function that opens a report. The page may ask for nothing but itself, and log no error."""
-    page = browser.new_page(offline=True)
-    path, requests, problems = tmp_path / "report.html", set(), []
-    page.on("request", lambda request: requests.add(request.url))
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
-
+def show(open_page):
     def show(docs, answers, name="model", **options):
         evaluation = run_evaluation(scripted(answers), docs, spans_key="sc", **options)
-        path.write_text(render_report(evaluation, model=name, data=name, other=name), encoding="utf-8")
-        page.goto(path.as_uri())
-        return page
+        return open_page(render_report(evaluation, model=name, data=name, other=name))
 
-    yield show
-    page.close()
-    assert requests == {path.as_uri()}
-    assert problems == []
+    return show
 
 
 DOCS = [
@@ -79,7 +57,10 @@ def test_filters(show):
     page.select_option("[name=label]", label="ORG")
     assert kinds(page) == ["Wrong boundary", "Wrong label"]
     page.select_option("[name=kind]", "wrong_label")
-    assert (kinds(page), page.inner_text("#count")) == (["Wrong label"], "1 of 4")
+    assert (kinds(page), page.inner_text("#count")) == (
+        ["Wrong label"],
+        "Showing 1 of 1 that match, out of 4",
+    )
     page.click("#clear")
     page.fill("[name=search]", "ada met")
     assert kinds(page) == ["Spurious", "Wrong label"]
@@ -107,11 +88,7 @@ def test_markup_in_text_labels_and_names_stays_text(show):
     docs, answers = [gold(f"{word} b", (label, 0, 1))], {f"{word} b": {(label + "2", 0, 1): 0.5}}
     page = show(docs, answers, name="</title><b id=x>", compare=scripted({}))
     assert page.title() == "</title><b id=x> on </title><b id=x>"
-    assert (page.locator("script").count(), page.locator("img").count(), page.locator("#x").count()) == (
-        1,
-        1,
-        0,
-    )
+    assert [page.locator(selector).count() for selector in ("script", "img[src=x]", "#x")] == [1, 0, 0]
     assert "First minus second" in page.inner_text("#comparison")
     page.select_option("[name=gold]", label=label)
     assert page.locator(f"{ROWS} .gold mark").text_content() == word + label
@@ -136,3 +113,93 @@ def test_no_errors_on_gold_grammar_and_a_narrow_screen(show):
     assert "There are none" in page.inner_text("#errors")
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 380
+
+
+def highlighted(page):
+    return page.evaluate("[...CSS.highlights.get('match')].map(String)")
+
+
+def test_search_ignores_outer_spaces_and_highlights_and_survives_a_reload(show):
+    page = show(DOCS, ANSWERS)
+    page.fill("[name=search]", " oslo  BANK ")
+    assert kinds(page) == ["Wrong boundary"]
+    assert highlighted(page) == ["Oslo Bank", "OsloORG Bank"]
+    page.select_option("[name=label]", label="ORG")
+    page.reload()
+    assert (kinds(page), page.input_value("[name=search]")) == (["Wrong boundary"], " oslo  BANK ")
+    assert page.is_hidden("#empty")
+    page.fill("[name=search]", "(.*")
+    assert (kinds(page), highlighted(page), page.is_visible("#empty")) == ([], [], True)
+
+
+def test_the_keyboard_reaches_the_filters_at_once(show):
+    page = show(DOCS, ANSWERS)
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert page.evaluate("document.activeElement.name") == "kind"
+
+
+def test_thresholds_are_text_too_and_the_theme_follows_the_system(show):
+    page = show(DOCS, ANSWERS)
+    row = page.locator("#thresholds tr", has=page.locator("th:text-is('0.8')"))
+    assert row.locator("td").all_inner_texts() == ["66.7", "40.0", "50.0", "3"]
+    assert "on dev data" in page.inner_text("#thresholds")
+    colours = "[getComputedStyle(document.body).color, getComputedStyle(document.body).backgroundColor]"
+    assert page.evaluate(colours) == ["rgb(28, 36, 48)", "rgb(245, 246, 248)"]
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(colours) == ["rgb(228, 232, 238)", "rgb(17, 21, 27)"]
+
+
+def test_a_comparison_shows_what_was_fixed_and_what_broke(show):
+    before = {"Ada met Bo": [("PER", 0, 1), ("PER", 2, 3)], "B and T cells in 北京": [("OLD", 1, 2)]}
+    page = show(DOCS, ANSWERS, compare=scripted(before), robustness=True)
+    assert len(kinds(page)) == 4
+    page.click("#comparison a:text('broke 2')")
+    assert kinds(page) == ["Spurious", "Wrong label"]
+    page.click("#comparison a:text('fixed 2')")
+    assert page.locator(f"{ROWS} mark").all_text_contents() == ["北京LOC", "andOLD"]
+    page.click("#label-differences a:text('OLD')")
+    assert kinds(page) == ["Spurious"]
+    assert page.locator("#robustness tr").count() == 8
+
+
+def test_nested_and_discontinuous_entities(show):
+    doc = gold("Oslo Bank of B and T cells", ("ORG", 0, 2), ("LOC", 0, 1), ("CELL", 3, 4, 6, 7))
+    page = show([doc], {doc.text: [("ORG", 0, 2), ("CELL", 3, 4, 5, 7)]})
+    assert page.locator(".card", has_text="inside another").locator("b").inner_text() == "0.0"
+    assert page.locator(".wrong_boundary .predicted mark").all_text_contents() == ["B", "T cellsCELL"]
+    assert page.locator(".missed .gold").text_content() == "OsloLOC BankORG of B and T cellsCELL"
+    assert "discontinuous" in page.inner_text("#breakdowns")
+
+
+def test_gold_that_cuts_a_token_is_listed_where_the_note_says(show):
+    doc = Doc(Vocab(), ["Oslo", "folk", "Bo"], [False, True, False], ents=["B-LOC", "O", "B-PER"])
+    page = show([doc], {"Oslofolk Bo": [("LOC", 0, 1)]})
+    assert "a wrong boundary if a prediction overlaps it" in page.inner_text(".notes")
+    page.select_option("[name=subset]", "unreachable")
+    assert kinds(page) == ["Wrong boundary"]
+
+
+def test_many_labels_and_errors_on_a_wide_screen_and_a_narrow_one(show):
+    docs = [gold(f"name {i}", (f"L{i % 35:02}", 0, 1)) for i in range(560)]
+    page = show(docs, {doc.text: {("L00", 0, 1): 0.99} for doc in docs})
+    assert "Only the 30 labels" in page.inner_text("#confusion")
+    assert page.inner_text("#count") == "Showing 50 of 544"
+    page.locator(ROWS).last.scroll_into_view_if_needed()
+    page.fill("[name=search]", "name")
+    filters, first = page.locator("#filters").bounding_box(), page.locator(ROWS).first.bounding_box()
+    assert 0 < filters["y"] + filters["height"] <= first["y"] < 300
+
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    page.locator("#confusion .scroll").evaluate("box => box.scrollLeft = 500")
+    assert page.locator("#confusion th[scope=row]").first.bounding_box()["x"] > 0
+    score, number = (span.bounding_box() for span in page.locator(ROWS).first.locator("div span").all())
+    assert number["x"] > score["x"] + score["width"]
+
+
+def test_a_notebook_gets_the_report_in_a_frame_that_works(open_page):
+    result = evaluate(scripted(ANSWERS), DOCS, spans_key="sc")
+    report = open_page(f'<meta charset="utf-8">{result._repr_html_()}').frame_locator("iframe")
+    report.locator("#kinds a.missed").click()
+    assert kinds(report) == ["Missed"]

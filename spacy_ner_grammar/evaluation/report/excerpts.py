@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -32,28 +32,38 @@ class Excerpt(NamedTuple):
     cut_after: bool
 
 
-def excerpts(mistakes: list[Mistake]) -> Iterator[Excerpt]:
+def most_telling(mistakes: list[Mistake], group: Callable[[Mistake], Hashable]) -> list[Mistake]:
     """The most confident first, and those with no score last, in the order of the data.
 
-    The limit holds for each kind and pair of labels, so that frequent mistakes do not crowd out rare ones.
+    Each `group` has a limit of its own, so that frequent mistakes do not crowd out rare ones.
     """
-    shown: Counter[object] = Counter()
-    predicted: dict[int, list[Entity]] = {}
+    counts: Counter[Hashable] = Counter()
+    kept = []
     for mistake in sorted(mistakes, key=lambda m: 1 if m.score is None else -m.score):
-        shown[mistake.cell] += 1
-        if shown[mistake.cell] > MAX_OF_A_SORT:
-            continue
+        counts[group(mistake)] += 1
+        if counts[group(mistake)] <= MAX_OF_A_SORT:
+            kept.append(mistake)
+    return kept
+
+
+def excerpts(mistakes: list[Mistake]) -> list[Excerpt]:
+    """Each of one pipeline's mistakes, with the words around it."""
+    predicted: dict[int, list[Entity]] = {}
+    found = []
+    for mistake in mistakes:
         sentence, text = mistake.prediction.sentence, mistake.prediction.text
         if sentence.number not in predicted:
             predicted[sentence.number] = sorted(mistake.prediction.entities)
         start, end = _window(sentence, [e for e in (mistake.gold, mistake.predicted) if e is not None])
-        yield Excerpt(
+        excerpt = Excerpt(
             mistake,
             _pieces(text, start, end, sentence.entities, mistake.gold),
             _pieces(text, start, end, predicted[sentence.number], mistake.predicted),
             cut_before=start > 0,
             cut_after=end < len(text),
         )
+        found.append(excerpt)
+    return found
 
 
 def _window(sentence: Sentence, entities: list[Entity]) -> tuple[int, int]:

@@ -5,7 +5,18 @@ from typing import Any, Literal
 from wasabi import table
 
 from ..scoring.tally import METRICS
-from .wording import Rows, breakdowns, counted, interval, notes, percent, setting, verdict
+from .wording import (
+    UNTIDY,
+    Rows,
+    breakdowns,
+    counted,
+    interval,
+    notes,
+    percent,
+    setting,
+    threshold_advice,
+    verdict,
+)
 
 _HEADER = ("Precision", "Recall", "F1")
 
@@ -15,6 +26,9 @@ def format_figures(figures: dict[str, Any]) -> str:
     summary = {"Strict": figures["overall"], "Boundaries only": figures["boundary_only"]}
     if figures["nested"]["gold"]:
         summary["Inside another"] = figures["nested"]
+    # Figures that an earlier version wrote lack the newer keys.
+    if lookup := figures.get("lookup"):
+        summary["Look-up baseline"] = lookup["other"]
     parts = [
         f"Scored {setting(figures)}: {counted(figures['sentences'], 'sentence')}.\n"
         "Percentages, with bootstrap 95% intervals.",
@@ -22,13 +36,12 @@ def format_figures(figures: dict[str, Any]) -> str:
         _scores("Label", figures["by_label"]),
         *(_scores(title, rows) for title, rows in breakdowns(figures).items()),
     ]
-    if comparison := figures["comparison"]:
-        rows = [
-            ["First model", *_cells(figures["overall"])],
-            ["Second model", *_cells(comparison["other"])],
-            ["First minus second", *_cells(comparison["difference"], "+")],
-        ]
-        parts.append(_table(["Comparison", *_HEADER], rows) + "\n" + verdict(comparison["difference"]))
+    if thresholds := figures.get("thresholds"):
+        parts.append(_thresholds(thresholds))
+    if figures.get("robustness"):
+        parts.append(_robustness(figures))
+    if figures["comparison"]:
+        parts += _comparison(figures)
     errors = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in figures["errors"].items())
     lines = [f"Errors: {errors}."]
     if calibration := figures["calibration"]:
@@ -38,11 +51,50 @@ def format_figures(figures: dict[str, Any]) -> str:
     return "\n\n".join([*parts, "\n".join(lines)])
 
 
-def _cells(score: dict[str, Any], sign: str = "") -> list[str]:
-    return [
-        f"{percent(score[metric], sign):>5} {interval(score['intervals'][metric], sign)}"
-        for metric in METRICS
+def _thresholds(thresholds: dict[str, Any]) -> str:
+    rows = [
+        [f"{row['threshold']:g}", *(f"{percent(row[metric]):>5}" for metric in METRICS)]
+        for row in thresholds["rows"]
     ]
+    return _table(["Threshold", *_HEADER], rows) + "\n" + threshold_advice(thresholds)
+
+
+def _robustness(figures: dict[str, Any]) -> str:
+    header = ["Untidy text", "F1", "F1, boundaries only"]
+    rows = []
+    for name, scores in figures["robustness"].items():
+        row = [UNTIDY[name], _cell(scores["overall"], "f1"), _cell(scores["boundary_only"], "f1")]
+        if figures["comparison"]:
+            row.append(_cell(figures["comparison"]["robustness"][name]["overall"], "f1"))
+        rows.append(row)
+    return _table([*header, "F1, second model"] if figures["comparison"] else header, rows)
+
+
+def _comparison(figures: dict[str, Any]) -> list[str]:
+    comparison = figures["comparison"]
+    rows = [
+        ["First model", *_cells(figures["overall"])],
+        ["Second model", *_cells(comparison["other"])],
+        ["First minus second", *_cells(comparison["difference"], "+")],
+    ]
+    overall = _table(["Comparison", *_HEADER], rows) + "\n" + verdict(comparison)
+    if "by_label" not in comparison:
+        return [overall]
+    rows = []
+    for label, pair in comparison["by_label"].items():
+        first = _cell(figures["by_label"][label], "f1") if label in figures["by_label"] else ""
+        rows.append([label, first, _cell(pair["other"], "f1"), _cell(pair["difference"], "f1", "+")])
+    by_label = _table(["F1 by label", "First model", "Second model", "First minus second"], rows)
+    changes = f"fixed {comparison['fixed']:,} and broke {comparison['broke']:,}"
+    return [overall, f"{by_label}\nAgainst the second, the first model {changes}."]
+
+
+def _cell(score: dict[str, Any], metric: str, sign: str = "") -> str:
+    return f"{percent(score[metric], sign):>5} {interval(score['intervals'][metric], sign)}"
+
+
+def _cells(score: dict[str, Any], sign: str = "") -> list[str]:
+    return [_cell(score, metric, sign) for metric in METRICS]
 
 
 def _scores(title: str, scores: Rows) -> str:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ...formats.labels import LabelMap
+
 Rows = dict[str, dict[str, Any]]
 
 INPUTS = {
@@ -14,6 +16,15 @@ KIND_MEANINGS = {
     "spurious": "predicted, not in the gold",
     "wrong_label": "the right words, another label",
     "wrong_boundary": "overlaps the gold, edges differ",
+}
+UNTIDY = {
+    "as_written": "As written",
+    "lower_case": "All lower case",
+    "capitals": "All capitals",
+    "decomposed": "Decomposed accents (NFD)",
+    "rewrapped": "Re-wrapped lines",
+    "names_on_lines": "Five names, one a line",
+    "names_with_tabs": "Five names, with tabs",
 }
 _BREAKDOWNS = {
     "by_suffix": "Label suffix",
@@ -58,11 +69,16 @@ def notes(figures: dict[str, Any]) -> list[str]:
     lines = []
     if length := (figures.get("documents") or {}).get("run_length"):
         lines.append(f"The data marks no documents, so each run of {length} sentences stands for one.")
+    if labels := figures.get("labels"):
+        lines.append(f"Only these labels are scored: {LabelMap(labels)}.")
     if count := figures["skipped_sentences"]:
         lines.append(f"Skipped for lack of gold grammar: {counted(count, 'sentence')}.")
     if count := figures["unreachable_gold"]:
         entities = counted(count, "gold entity", "gold entities")
-        lines.append(f"Out of the tokenizer's reach, and counted as missed: {entities}.")
+        lines.append(
+            f"With an edge inside one of the pipeline's tokens, and so not found: {entities}. "
+            "Each is a wrong boundary if a prediction overlaps it, and missed if none does."
+        )
     if count := figures["ignored_predictions"]:
         lines.append(f"On tokens of unknown annotation, and not counted: {counted(count, 'prediction')}.")
     if figures["sentences"] == 1:
@@ -70,13 +86,38 @@ def notes(figures: dict[str, Any]) -> list[str]:
     return lines
 
 
-def verdict(difference: dict[str, Any]) -> str:
-    bounds = difference["intervals"]["f1"]
+def verdict(comparison: dict[str, Any]) -> str:
+    """Which model is better, and the labels on which the first is worse."""
+    bounds = comparison["difference"]["intervals"]["f1"]
     if bounds is None:
         return "One sentence cannot tell the two models apart."
     if bounds[0] <= 0 <= bounds[1]:
-        return (
+        text = (
             "The interval of the F1 difference includes zero: this data does not tell the two models apart."
         )
-    better = "first" if bounds[0] > 0 else "second"
-    return f"The interval of the F1 difference excludes zero: the {better} model is better on this data."
+    else:
+        better = "first" if bounds[0] > 0 else "second"
+        text = f"The interval of the F1 difference excludes zero: the {better} model is better on this data."
+    losses = [
+        f"{label} ({percent(pair['difference']['f1'], '+')})"
+        for label, pair in comparison.get("by_label", {}).items()
+        if direction(pair["difference"]) == "worse"
+    ]
+    return f"{text} The first model is worse on {', '.join(losses)}." if losses else text
+
+
+def direction(difference: dict[str, Any]) -> str:
+    """Whether F1 is "better" or "worse", or the empty string if its interval includes zero."""
+    low, high = difference["intervals"]["f1"] or (0, 0)
+    return "better" if low > 0 else "worse" if high < 0 else ""
+
+
+def threshold_advice(thresholds: dict[str, Any]) -> str:
+    """How to use the table by threshold."""
+    advice = "Choose a threshold on dev data, not on test."
+    if thresholds["setting"] is None:
+        return f"{advice} This pipeline has no setting for it, so filter its entities by their scores."
+    current = thresholds["rows"][0]["threshold"]
+    return (
+        f"{advice} The setting is {thresholds['setting']}, now {current:g}: pass it in spacy.load's config."
+    )

@@ -20,6 +20,11 @@ class Mistake(NamedTuple):
         return None if self.predicted is None else self.prediction.entities[self.predicted]
 
     @property
+    def key(self) -> tuple[int, Entity | None, Entity | None]:
+        """What tells it from the pipeline's other mistakes."""
+        return self.prediction.sentence.number, self.gold, self.predicted
+
+    @property
     def cell(self) -> tuple[str, str | None, str | None]:
         """Its place in the confusion matrix: the kind, the gold label and the predicted label."""
         gold, predicted = (None if entity is None else entity.label for entity in (self.gold, self.predicted))

@@ -1,45 +1,144 @@
 "use strict";
 const PAGE_SIZE = 50;
+const section = document.getElementById("errors");
 const form = document.getElementById("filters");
 const more = document.getElementById("more");
-const errors = Array.from(document.querySelectorAll("article.error"), (element) => {
-  const sentence = element.querySelector(".gold").cloneNode(true);
-  sentence.querySelectorAll("small").forEach((label) => label.remove());
-  return { element, text: sentence.textContent.toLowerCase(), ...element.dataset };
-});
+const rows = Array.from(document.querySelectorAll("article.error"), (element) => ({
+  ...element.dataset,
+  element,
+  subsets: element.dataset.subsets.split(","),
+  text: textOf(textNodes(element.querySelector(".gold"))),
+}));
 let limit = PAGE_SIZE;
 
-function matches(error, wanted) {
+/** The nodes that hold a sentence's own words, without the labels between them. */
+function textNodes(sentence) {
+  const walker = document.createTreeWalker(sentence, NodeFilter.SHOW_TEXT);
+  const nodes = [];
+  while (walker.nextNode()) {
+    if (!walker.currentNode.parentElement.closest("small")) nodes.push(walker.currentNode);
+  }
+  return nodes;
+}
+
+function textOf(nodes) {
+  return nodes.map((node) => node.data).join("");
+}
+
+/** Finds the typed words in any case, spacing and form of accents. Null if nothing is typed. */
+function searchPattern(typed) {
+  if (!typed.trim()) return null;
+  const literal = typed.trim().replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+  const words = literal.replace(/\s+/g, "\\s+");
+  return new RegExp(`${words.normalize("NFC")}|${words.normalize("NFD")}`, "giu");
+}
+
+function matches(row, wanted, pattern) {
   return (
-    ["kind", "gold", "predicted"].every((name) => !wanted[name] || error[name] === wanted[name]) &&
-    (!wanted.label || error.gold === wanted.label || error.predicted === wanted.label) &&
-    error.text.includes(wanted.search.toLowerCase())
+    ["kind", "gold", "predicted"].every((name) => !wanted[name] || row[name] === wanted[name]) &&
+    (!wanted.label || row.gold === wanted.label || row.predicted === wanted.label) &&
+    (!pattern || row.text.search(pattern) >= 0)
   );
+}
+
+/** A range for each match in the sentence. A match may run across several nodes. */
+function matchRanges(sentence, pattern) {
+  const nodes = textNodes(sentence);
+  function place(offset) {
+    for (const node of nodes) {
+      if (offset <= node.length) return [node, offset];
+      offset -= node.length;
+    }
+  }
+  return Array.from(textOf(nodes).matchAll(pattern), (match) => {
+    const range = new Range();
+    range.setStart(...place(match.index));
+    range.setEnd(...place(match.index + match[0].length));
+    return range;
+  });
+}
+
+function highlight(shown, pattern) {
+  const sentences = pattern ? shown.flatMap((row) => [...row.element.querySelectorAll("p")]) : [];
+  const ranges = sentences.flatMap((sentence) => matchRanges(sentence, pattern));
+  CSS.highlights?.set("match", new Highlight(...ranges));
+}
+
+function counter(shown, matching, total) {
+  const number = (count) => count.toLocaleString("en");
+  const filtered = matching < total ? ` that match, out of ${number(total)}` : "";
+  return `Showing ${number(shown)} of ${number(matching)}${filtered}`;
 }
 
 function show(newLimit) {
   limit = newLimit;
   const wanted = Object.fromEntries(new FormData(form));
-  let count = 0;
-  for (const error of errors) {
-    error.element.hidden = !matches(error, wanted) || ++count > limit;
-  }
-  document.getElementById("count").textContent = `${count} of ${errors.length}`;
-  more.hidden = count <= limit;
+  const pattern = searchPattern(wanted.search);
+  const subset = rows.filter((row) => row.subsets.includes(wanted.subset ?? ""));
+  const matching = subset.filter((row) => matches(row, wanted, pattern));
+  const shown = new Set(matching.slice(0, limit));
+  for (const row of rows) row.element.hidden = !shown.has(row);
+  highlight([...shown], pattern);
+  document.getElementById("count").textContent = counter(shown.size, matching.length, subset.length);
+  document.getElementById("empty").hidden = matching.length > 0 || rows.length === 0;
+  more.hidden = matching.length <= limit;
 }
 
-function choose(filters) {
+/** The address keeps the filters, so that they survive a reload and can be sent to others. */
+function remember() {
+  // A notebook's frame has no address of its own.
+  if (window !== window.top) return;
+  const chosen = [...new FormData(form)].filter(([, value]) => value);
+  history.replaceState(null, "", `#${new URLSearchParams(chosen)}`);
+}
+
+function setFilters(filters) {
   form.reset();
-  for (const [name, value] of Object.entries(filters)) form.elements[name].value = value;
+  for (const [name, value] of filters) {
+    const field = form.elements.namedItem(name);
+    if (field) field.value = value;
+  }
+}
+
+function filtersChanged() {
+  show(PAGE_SIZE);
+  remember();
+  // The filters stay in sight while the list scrolls, and the new first rows would be above the window.
+  if (section.getBoundingClientRect().top < 0) section.scrollIntoView();
+}
+
+function restore() {
+  setFilters(new URLSearchParams(location.hash.slice(1)));
   show(PAGE_SIZE);
 }
 
-for (const link of document.querySelectorAll('a[href="#errors"]')) {
-  link.addEventListener("click", () => choose(link.dataset));
+function follow(link) {
+  const filters = Object.entries(link.dataset);
+  if (filters.length) {
+    setFilters(filters);
+    filtersChanged();
+  }
+  const target = document.querySelector(link.getAttribute("href"));
+  target.scrollIntoView();
+  // The keyboard goes on from where the link leads.
+  target.tabIndex = -1;
+  const isList = target === section && !form.hidden;
+  (isList ? form.elements[0] : target).focus({ preventScroll: true });
 }
-document.getElementById("clear").addEventListener("click", () => choose({}));
-form.addEventListener("input", () => show(PAGE_SIZE));
+
+for (const link of document.querySelectorAll('a[href^="#"]')) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    follow(link);
+  });
+}
+document.getElementById("clear").addEventListener("click", () => {
+  setFilters([]);
+  filtersChanged();
+});
+form.addEventListener("input", filtersChanged);
 form.addEventListener("submit", (event) => event.preventDefault());
 more.addEventListener("click", () => show(limit + PAGE_SIZE));
-form.hidden = errors.length === 0;
-show(PAGE_SIZE);
+window.addEventListener("hashchange", restore);
+form.hidden = rows.length === 0;
+restore();

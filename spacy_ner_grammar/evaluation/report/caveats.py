@@ -1,14 +1,19 @@
 """What a reader has to know before trusting a pipeline's scores."""
 
+import shlex
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from .predicting import Run
-from .scoring.overlaps import depths
+from ...formats.labels import LabelMap
+from ..predicting import Run
+from ..scoring.overlaps import depths
+from ..scoring.suggestion import suggest_labels
+from .wording import percent
 
 
 def caveats(run: Run, n_nested: int, subject: str) -> Iterator[str]:
     """`n_nested` gold entities lie inside another. `subject` is what the messages call the model."""
-    gold = {entity.label for prediction in run.predictions for entity in prediction.sentence.entities}
+    gold = _gold_labels(run)
     if not any(prediction.entities for prediction in run.predictions):
         place = "doc.ents" if run.key is None else f"doc.spans[{run.key!r}]"
         others = sorted(run.groups - {run.key})
@@ -30,6 +35,32 @@ def caveats(run: Run, n_nested: int, subject: str) -> Iterator[str]:
             f"The boundary heads of the {subject} gave one probability a token for only {with_heads:,} of "
             f"{len(run.predictions):,} sentences, and are scored on those."
         )
+
+
+def label_advice(run: Run, labels: LabelMap) -> Iterator[str]:
+    """What may be mistyped in `--labels`, or a value for it if the run had none and needs one."""
+    present = run.labels | _gold_labels(run)
+    if unused := labels.unused(present):
+        yield f"--labels lists what neither the model nor the gold has: {_listed(unused)}."
+    suggested = None if labels else suggest_labels(run)
+    if suggested:
+        left_out = [label for label in present if suggested.label(label) is None]
+        loss = f", and leaving out {_listed(left_out)}" if left_out else ""
+        yield (
+            "The model's labels and the gold's barely meet. Going by the words that both mark"
+            f"{loss}, try: --labels {shlex.quote(str(suggested))}"
+        )
+
+
+def lookup_advice(lookup: dict[str, Any]) -> Iterator[str]:
+    """A warning if looking up the training names scores higher than the model."""
+    if lookup["difference"]["f1"] < 0:
+        f1 = percent(lookup["other"]["f1"])
+        yield f"A plain look-up of the training names beats the model, with F1 {f1}."
+
+
+def _gold_labels(run: Run) -> set[str]:
+    return {entity.label for prediction in run.predictions for entity in prediction.sentence.entities}
 
 
 def _nests(run: Run) -> bool:
