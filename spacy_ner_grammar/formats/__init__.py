@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,16 +29,22 @@ def read_docs(
     spans_key: str | None = None,
     offsets: str | None = None,
     labels: Labels = None,
+    text_field: str | None = None,
+    tag_names: str | Sequence[str] | None = None,
 ) -> tuple[list[Doc], Report]:
     """Read a file or folder as gold Docs. The options are those of `ner-grammar convert`."""
     from .reading import read_gold
 
+    if isinstance(tag_names, str):
+        tag_names = tag_names.split(",")
     options = Options(
         format=format,
         spaced=nlp.lang not in ("zh", "ja"),
         offsets=offsets,
         sentences=sentences,
         spans_key=spans_key,
+        text_field=text_field.strip().lower() if text_field else None,
+        tag_names=tuple(name.strip(" []'\"") for name in tag_names or ()),
         labels=parse_labels(labels),
     )
     report = Report(strict=strict)

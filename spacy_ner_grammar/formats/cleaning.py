@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from .document import Document, Mention, Range
 from .source import MAX_NESTING, Source, show
-from .tags import UNKNOWN
+from .tagged.tags import UNKNOWN
 
 
 def check_nesting(ranges: Iterable[tuple[int, int, int | None]], source: Source) -> None:
@@ -59,5 +59,5 @@ def clean(document: Document, source: Source) -> Document:
             if label != mention.label:
                 source.repair("trimmed whitespace around a label", mention.line, show(mention.label))
             kept[fragments, label] = Mention(fragments, label, mention.line)
-    document.mentions = sorted(kept.values(), key=lambda m: (m.fragments[0][0], -m.fragments[-1][1]))
+    document.mentions = sorted(kept.values(), key=Mention.order)
     return document

@@ -16,6 +16,7 @@ from thinc.types import Ints2d
 from ..runtime.entities import GOLD_KEY, discontinuous_key, read_entities
 from .document import Document, Grammar, Range, locate
 from .labels import LabelMap
+from .names import place_names
 from .report import Report
 from .source import Source, show
 
@@ -108,8 +109,10 @@ def set_entities(doc: Doc, spans: list[Span], unknown: Iterable[int]) -> None:
 
 def make_doc(document: Document, nlp: Language, source: Source) -> Doc:
     text = document.text
-    tokens = _split_at_entities(document.tokens or _tokenize(document, nlp, source), document, source)
-    tokens = _with_whitespace(tokens, text)
+    tokens = document.tokens or _tokenize(document, nlp, source)
+    if document.names:
+        place_names(document, tokens, source)
+    tokens = _with_whitespace(_split_at_entities(tokens, document, source), text)
     starts = [start for start, _ in tokens]
     doc = Doc(
         nlp.vocab,
@@ -161,7 +164,7 @@ def relabel(doc: Doc, labels: LabelMap) -> list[str]:
     for number, entity in enumerate(labels.entities(gold)):
         span_id = f"d{number}" if len(entity.fragments) > 1 else 0
         for start, end in entity.fragments:
-            span = doc.char_span(start, end, entity.label, span_id=span_id)
+            span = cast(Span, doc.char_span(start, end, entity.label, span_id=span_id))
             (fragments if span_id else spans).append(span)
     set_entities(doc, spans, (doc.to_array(ENT_IOB) == 0).nonzero()[0].tolist())
     doc.spans.pop(DISCONTINUOUS_KEY, None)

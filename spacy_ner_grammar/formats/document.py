@@ -1,7 +1,8 @@
 """The one kind of annotated document that every parser yields."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 Range = tuple[int, int]
@@ -13,6 +14,38 @@ class Mention(NamedTuple):
     fragments: tuple[Range, ...]
     label: str
     line: int
+
+    def order(self) -> tuple[int, int]:
+        """The key that sorts by start, and then longest first."""
+        return self.fragments[0][0], -self.fragments[-1][1]
+
+
+class Name(NamedTuple):
+    """An entity that a file gives without offsets."""
+
+    text: str
+    label: str
+
+
+class Rule(Enum):
+    """What several annotations of one task come to: the latest, the one with most entities, or all."""
+
+    LATEST = auto()
+    FULLEST = auto()
+    MERGED = auto()
+
+
+class Version(NamedTuple):
+    """Marks a document as one annotation of a task. One that is `final` was approved over the others."""
+
+    task: Hashable
+    rule: Rule
+    time: str = ""
+    final: bool = False
+
+    @property
+    def rank(self) -> tuple[bool, str]:
+        return self.final, self.time
 
 
 class Grammar(NamedTuple):
@@ -42,6 +75,8 @@ class Document:
     grammar: list[Grammar] = field(default_factory=list)
     id: str | None = None
     sentence_lines: list[tuple[int, int]] = field(default_factory=list)
+    names: Sequence[Name] = ()
+    version: Version | None = None
 
 
 @dataclass

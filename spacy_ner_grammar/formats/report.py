@@ -10,15 +10,33 @@ from .origins import Origin
 _SHOWN_IN_FULL = 5
 
 
+def with_id(record: str | None) -> str:
+    """The end of a message about a record. A whole JSON export may be on one line."""
+    return "" if record is None else f" (id {record})"
+
+
 class Repair(NamedTuple):
+    """`record` is the id of the task, record or document, if it has one."""
+
     path: Path
     line: int | None
     message: str
     detail: str = ""
+    record: str | None = None
 
     def __str__(self) -> str:
         place = self.path if self.line is None else f"{self.path}:{self.line}"
-        return f"{place}: {self.message}" + (f": {self.detail}" if self.detail else "")
+        detail = f": {self.detail}" if self.detail else ""
+        return f"{place}: {self.message}{detail}{with_id(self.record)}"
+
+
+def _places(repairs: list[Repair]) -> str:
+    """Their lines, or their ids where those tell more of them apart."""
+    lines = list(dict.fromkeys(str(repair.line) for repair in repairs if repair.line))
+    ids = list(dict.fromkeys(repair.record for repair in repairs if repair.record))
+    if len(ids) > len(lines) or (ids and lines == ["1"]):
+        return f"ids {', '.join(ids)}"
+    return f"lines {', '.join(lines)}" if lines else ", ".join(repair.detail for repair in repairs)
 
 
 @dataclass
@@ -58,6 +76,5 @@ class Report:
         for repairs in kinds.values():
             lines += [f"  {repair}" for repair in repairs[:_SHOWN_IN_FULL]]
             if rest := repairs[_SHOWN_IN_FULL:]:
-                places = ", ".join(dict.fromkeys(str(repair.line or repair.detail) for repair in rest))
-                lines.append(f"    and {len(rest):,} more, at {'lines ' if rest[0].line else ''}{places}")
+                lines.append(f"    and {len(rest):,} more, at {_places(rest)}")
         return "\n".join(lines)

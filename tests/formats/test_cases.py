@@ -7,19 +7,29 @@ import pytest
 from spacy_ner_grammar.formats import read_docs
 
 CASES = Path(__file__).parent / "cases"
-FILES = [p for p in sorted(CASES.iterdir()) if not p.name.endswith((".expected.json", ".txt", ".md"))]
+ALL = [CASES / path.name.removesuffix(".expected.json") for path in sorted(CASES.glob("*.expected.json"))]
+FOLDERS = [path for path in ALL if path.is_dir()]
+# brat's texts sort after its annotations.
+FILES = [
+    min(set(CASES.glob(f"{path.name}.*")) - {*CASES.glob("*.expected.json")})
+    for path in ALL
+    if path not in FOLDERS
+]
+BINARY = [path for path in FILES if path.suffix in (".zip", ".parquet")]
 
 
 def contiguous(docs):
     return [{"ents": [[span.text, span.label_] for span in doc.spans["sc"]]} for doc in docs]
 
 
-def test_every_answer_has_its_file():
-    assert {path.with_suffix(".expected.json") for path in FILES} == set(CASES.glob("*.expected.json"))
+@pytest.mark.parametrize("path", FOLDERS + BINARY, ids=lambda path: path.name)
+def test_folder_or_binary_case(blank, path):
+    docs, _ = read_docs(path, blank("xx"))
+    assert contiguous(docs) == json.loads(path.with_suffix(".expected.json").read_bytes())
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", [path for path in FILES if path not in BINARY], ids=lambda path: path.name)
 @pytest.mark.parametrize(
     "save",
     [
@@ -32,7 +42,7 @@ def test_every_answer_has_its_file():
     ids=["plain", "crlf", "bom", "empty-rows", "gzip"],
 )
 def test_case(read, path, save):
-    beside = {text.name: text.read_bytes() for text in CASES.glob(f"{path.stem}.txt")}
+    beside = {text.name: text.read_bytes() for text in CASES.glob(f"{path.stem}.txt") if text != path}
     name = path.name + ".gz" * (save is gzip.compress)
     docs, _ = read(name, save(path.read_bytes()), beside=beside, lang="zh" if name[:3] == "zh_" else "xx")
     assert contiguous(docs) == json.loads(path.with_suffix(".expected.json").read_bytes())

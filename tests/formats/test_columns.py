@@ -72,3 +72,32 @@ def test_weibo_positions_are_not_part_of_the_text(read, pattern):
     rows = [("李0", "B-PER.NAM"), ("四1", "I-PER.NAM"), ("有0", "O"), ("10", "O"), ("01", "O")]
     (doc,), _ = read("a.conll", lines(pattern, rows), lang="zh")
     assert (doc.text, entities(doc)) == ("李四有10", [("李四", "PER.NAM")])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        lines("{word} {tag} B-NP"),
+        "token,tag,predicted\n" + lines("{word},{tag},B-ORG"),
+        lines("{i}\t{word}" + "\t_" * 8 + "\tB-NP\t{tag}"),
+        lines("{i}\t{word}" + "\t_" * 7 + "\tname={tag}\tB-NP"),
+        "# global.columns = ID FORM SEM:EVENT CORPUS:NE\n" + lines("{i}\t{word}\tB-ACT\t{tag}"),
+    ],
+)
+def test_columns_of_other_tags_are_left_out_and_reported(read, content):
+    docs, report = read("a.txt", content, strict=True)
+    assert entities(*docs) == FOUND
+    assert [message[:17] for _, message in notes(report)] == ["left out a column"]
+
+
+@pytest.mark.parametrize("pattern", ["{word} {tag}", "{word} NN {tag}", "{word} -X- _ {tag}", "{word},{tag}"])
+def test_labels_with_spaces(read, pattern):
+    rows = [("Kari", "B-Name of person"), ("Dahl", "I-Name of person"), ("i", "O"), ("DNB", "B-Name of bank")]
+    docs, _ = read("a.txt", lines(pattern, rows), strict=True)
+    assert entities(*docs) == [("Kari Dahl", "Name of person"), ("DNB", "Name of bank")]
+
+
+def test_words_after_a_tag_that_also_stands_alone_are_a_repair(read):
+    docs, report = read("a.txt", "Kari B-PER check this\nog O\nOla B-PER\n")
+    assert entities(*docs) == [("Kari", "PER"), ("Ola", "PER")]
+    assert notes(report) == [(1, "dropped words after a tag; if they are its label's, use tabs")]

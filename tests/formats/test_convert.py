@@ -42,7 +42,7 @@ def test_every_line_of_a_repeated_repair_is_listed(run, tmp_path):
     [
         ("in.txt out.spacy --lang xx --strict", "in.txt:4: needs a repair"),
         ("in.txt out.spacy --lang xx --format json", "in.txt:1: not valid JSON"),
-        ("in.txt out.spacy --lang xx --format bio", "--format must be one of columns"),
+        ("in.txt out.spacy --lang xx --format bio", "--format must be one of bioc, brat, columns"),
         ("in.txt out.spacy --lang norsk", "language 'norsk'"),
         ("in.txt out.json --lang xx", "ends in .spacy"),
         ("absent.txt out.spacy --lang xx", "no such file"),

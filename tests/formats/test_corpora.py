@@ -5,9 +5,9 @@ import gc
 import pytest
 
 from spacy_ner_grammar.formats import read_docs
-from spacy_ner_grammar.formats.detection import open_sources, parse
+from spacy_ner_grammar.formats.reading import parse_files
 from spacy_ner_grammar.formats.report import Report
-from spacy_ner_grammar.formats.source import Options
+from spacy_ner_grammar.formats.source import Options, Source
 
 # Sentences (documents for LitBank) and entities. Weibo's 14 extra entities begin with an I tag.
 COUNTS = {
@@ -33,7 +33,8 @@ def no_cycle_collection():
 def parsed(path):
     """Without building Docs, which takes most of the time."""
     report = Report()
-    return [d for name, source in open_sources(path, Options(), report) for d in parse(name, source)], report
+    found, _ = parse_files(Source(path, Options(), report))
+    return [document for document, _ in found], report
 
 
 @pytest.mark.parametrize("name", COUNTS)

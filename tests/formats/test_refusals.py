@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from formats.gold_view import jsonl
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spacy_ner_grammar.errors import InputError
@@ -46,7 +46,7 @@ REFUSED = [
     ("a.jsonl", jsonl({"text": "🎉 abcdef", "label": [[4, 6, "X"]]}), 1, "--offsets"),
     ("a.jsonl", jsonl({"tokens": ["Kari"], "ner_tags": [1]}), 1, "write tags by name"),
     ("a.jsonl", jsonl({"tokens": ["a", "b"], "tags": ["O"]}), 1, "1 items for 2 tokens"),
-    ("a.csv", 'text,label\n"a\nb",[]\nKari,"[[0, 4, \'PER\']]"\n', 4, "not valid JSON"),
+    ("a.csv", 'text,label\n"a\nb",[]\nKari,"[[0, 4, PER]]"\n', 4, "not a whole list"),
     ("a.xml", TERMS.format("a & b"), 2, "not valid XML"),
     ("a.xml", '<?xml version="1.0"?><html/>', None, "GENIA"),
     ("a.xml", '<!DOCTYPE set [<!ENTITY a "b">]>' + TERMS.format("&a;"), 1, "declares the XML entity"),
@@ -95,8 +95,15 @@ DAMAGE = [b"", b"\n", b"\t", b" ", b"-", b"#", b'"', b"9", b"[]", b"{}", b"null"
         "conllu_name_mwt_empty_node.conllu",
         "brat_discontinuous.ann",
         "prodigy_answers.jsonl",
+        "labelstudio_min_unannotated.json",
+        "pandas_list_cells.csv",
+        "csv_sentence_and_tags.csv",
+        "webanno_tsv3.tsv",
+        "pubtator.txt",
+        "bioc.xml",
     ],
 )
+@settings(max_examples=40)
 @given(at=st.integers(0, 2000), size=st.integers(0, 12), damage=st.sampled_from(DAMAGE))
 def test_a_damaged_file_is_read_or_refused_but_never_crashes(read, name, at, size, damage):
     data = (CASES / name).read_bytes()

@@ -26,6 +26,17 @@ FILES = {
     "a.xml": terms,
     "a.ann": lambda n: "".join(f"T1\tX {a} {a + 1};{a + 2} {b}\n" for a, b, _ in offsets(n)),
     "text.jsonl": lambda n: jsonl({"text": "Karien " * n, "label": offsets(n)}),
+    "names.jsonl": lambda n: jsonl(
+        {"text": " ".join(f"a{i}" for i in range(n)), "entities": {"X": [f"a{i}" for i in range(n)]}}
+    ),
+    "passes.jsonl": lambda n: jsonl({"text": "Karien " * n, "_input_hash": 1, "spans": offsets(n)}) * 2,
+    "a.pubtator": lambda n: (
+        f"1|t|{'Karien ' * n}\n" + "".join(f"1\t{a}\t{b}\tKari\tX\n" for a, b, _ in offsets(n))
+    ),
+    "webanno.tsv": lambda n: (
+        f"#FORMAT=WebAnno TSV 3.3\n#T_SP=A|b\n#Text={'Karien ' * n}\n"
+        + "".join(f"1-1\t{a}-{b}\tKari\tX\n1-2\t{b}-{b + 2}\ten\t_\n" for a, b, _ in offsets(n))
+    ),
     "tokens.jsonl": lambda n: jsonl({"tokens": ["a"] * 7 * n, "entities": offsets(n)}),
 }
 

@@ -1,0 +1,1 @@
+"""Formats made of records with named fields: JSON, tables, Parquet and Arrow."""
