@@ -14,10 +14,12 @@ vars:
   # default, paper, frozen, transformer, stock, or a config file.
   # For the distill workflows it is the teacher's, and the default is frozen.
   config: default
+  # For the frozen and transformer configs: a Hugging Face model or a folder, in place of the config's own.
+  encoder: default
   # For train-norg: pretrained, treebank, gold or none. The default is treebank for Nynorsk, else pretrained.
   grammar: default
   seed: 0
-  # How many seeds the benchmark trains each model with.
+  # How many seeds the benchmark trains each model with. With 0, it only records the finished runs.
   seeds: 3
   gpu_id: -1
   # The trained pipeline to package, and the wheel's version.
@@ -43,13 +45,13 @@ commands:
     script:
       - >-
         python -m spacy_ner_grammar train assets/sample/train.conllu assets/sample/dev.conllu
-        --model norg --lang nb --base none --grammar treebank --output training/demo --resume --overwrite
+        --model norg --lang nb --base none --grammar treebank --output training/demo --resume --overwrite --quiet
   - name: demo-score
     help: Score the demo's pipeline.
     script:
       - >-
-        python -m spacy_ner_grammar evaluate training/demo/model-best assets/sample/test.conllu
-        --train assets/sample/train.conllu --html training/demo/report.html
+        python -m spacy_ner_grammar.cli.project demo-score training/demo/model-best
+        assets/sample/test.conllu assets/sample/train.conllu
   - name: demo-show
     help: Print the entities of new sentences.
     script:
@@ -65,18 +67,21 @@ commands:
       - >-
         python -m spacy_ner_grammar.cli.project train norg
         "${vars.corpus}" "${vars.config}" "${vars.grammar}" ${vars.seed} --gpu-id=${vars.gpu_id}
+        --encoder "${vars.encoder}"
   - name: norg-score
     help: Score on the test split.
     script:
       - >-
         python -m spacy_ner_grammar.cli.project score norg
         "${vars.corpus}" "${vars.config}" "${vars.grammar}" ${vars.seed}
+        --encoder "${vars.encoder}"
   - name: norg-distill
     help: Train a teacher, then the default model on its predictions, and score both.
     script:
       - >-
         python -m spacy_ner_grammar.cli.project distill norg
         "${vars.corpus}" "${vars.config}" "${vars.grammar}" ${vars.seed} --gpu-id=${vars.gpu_id}
+        --encoder "${vars.encoder}"
 
   - name: bem-prepare
     help: Get, check and convert the corpus, and get the pretrained pipeline.
@@ -88,18 +93,21 @@ commands:
       - >-
         python -m spacy_ner_grammar.cli.project train bem
         "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
+        --encoder "${vars.encoder}"
   - name: bem-score
     help: Score on the test split.
     script:
       - >-
         python -m spacy_ner_grammar.cli.project score bem
         "${vars.corpus}" "${vars.config}" default ${vars.seed}
+        --encoder "${vars.encoder}"
   - name: bem-distill
     help: Train a teacher, then the default model on its predictions, and score both.
     script:
       - >-
         python -m spacy_ner_grammar.cli.project distill bem
         "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
+        --encoder "${vars.encoder}"
 
   - name: tcaa-prepare
     help: Get, check and convert the corpus, and get the pretrained pipeline.
@@ -111,18 +119,21 @@ commands:
       - >-
         python -m spacy_ner_grammar.cli.project train tcaa
         "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
+        --encoder "${vars.encoder}"
   - name: tcaa-score
     help: Score on the test split.
     script:
       - >-
         python -m spacy_ner_grammar.cli.project score tcaa
         "${vars.corpus}" "${vars.config}" default ${vars.seed}
+        --encoder "${vars.encoder}"
   - name: tcaa-distill
     help: Train a teacher, then the default model on its predictions, and score both.
     script:
       - >-
         python -m spacy_ner_grammar.cli.project distill tcaa
         "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
+        --encoder "${vars.encoder}"
 
   - name: benchmark
     help: Train our models and spaCy's own on the same data, and write the table in docs/results.md.

@@ -1,58 +1,125 @@
-"""Our models beside spaCy's own, trained on the same data: the rows of the table in the docs."""
+"""Our models beside spaCy's own: the table in the docs, built from the records alone."""
 
 import statistics
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from ..training.result import HISTORY, read_history
-from .runs import Entities, Run
-from .tables import difference_cell, f1_cell
+import numpy as np
+
+from .records import CellRecord, RunRecord, f1_of, read_records, write_record
+from .runs import Run
+from .tables import gain_text, mean_text, write_rows
 
 BENCHMARK_CORPORA = "weibo", "dane", "turku", "norne-nob", "norne-nno", "genia"
 SIDES = "default", "stock"
-TIERS = "default", "distilled", "frozen", "transformer"
-_INPUTS = {"text": "raw text", "tokens": "gold tokens"}
-_MERGED = {"GPE_LOC": "GPE", "GPE_ORG": "GPE"}
+COLUMNS = "stock", "default", "distilled", "frozen", "transformer"
 
 
-def _merge(sentences: Entities) -> Entities:
-    return [{e._replace(label=_MERGED.get(e.label, e.label)) for e in entities} for entities in sentences]
+class _Entry(NamedTuple):
+    """One model's figures in a cell. `runs` is empty where only the summary was kept."""
+
+    summary: CellRecord
+    runs: list[RunRecord]
+
+    def text(self) -> str:
+        cell = self.summary
+        parts = [mean_text(cell.f1, cell.deviation, cell.n_seeds), cell.gain, f"<sub>{cell.commit}</sub>"]
+        return "<br>".join(filter(None, parts))
 
 
-def training_ratio(ours: Path, stock: Path, parser: Path) -> float | None:
+def training_ratio(ours: RunRecord, stock: RunRecord) -> float | None:
     """Our CPU time until dev F1 first reaches the peer's best, over the peer's; None if it never does."""
-    best = max(read_history(stock), key=lambda row: row["score"])
-    reached = next((row["seconds"] for row in read_history(ours) if row["score"] >= best["score"]), None)
-    if reached is not None and (parser / HISTORY).exists():
-        reached += read_history(parser)[-1]["seconds"]
-    return None if reached is None else reached / best["seconds"]
+    stock_seconds, best = max(stock.dev_curve, key=lambda point: point[1])
+    reached = next((seconds for seconds, score in ours.dev_curve if score >= best), None)
+    return None if reached is None else (reached + ours.parser_seconds) / stock_seconds
 
 
-def time_cell(pairs: list[tuple[Path, Path]], parser: Path) -> str:
+def time_text(ours: list[RunRecord], stock: list[RunRecord]) -> str:
     """The mean ratio, over the seeds that both sides trained on a CPU."""
-    on_cpu = [pair for pair in pairs if not any(row.get("gpu") for run in pair for row in read_history(run))]
-    ratios = [ratio for pair in on_cpu if (ratio := training_ratio(*pair, parser)) is not None]
-    parts = [f"{statistics.mean(ratios):.2f}×"] if ratios else []
-    if missed := len(on_cpu) - len(ratios):
-        parts.append(f"not reached in {missed} of {len(on_cpu)}")
+    pairs = [(a, b) for a in ours for b in stock if a.seed == b.seed and not (a.gpu or b.gpu)]
+    ratios = [training_ratio(*pair) for pair in pairs]
+    reached = [ratio for ratio in ratios if ratio is not None]
+    parts = [f"{statistics.mean(reached):.2f}×"] if reached else []
+    if len(reached) < len(pairs):
+        parts.append(f"not reached in {len(pairs) - len(reached)} of {len(pairs)}")
     return "; ".join(parts)
 
 
-def _cells(gold: Entities, stock: list[Entities], *tiers: list[Entities]) -> list[str]:
-    ours = (f"{f1_cell(gold, x)}<br>{difference_cell(gold, x, stock)}" if x else "" for x in tiers)
-    return [f1_cell(gold, stock), *ours]
+def _gain(runs: list[RunRecord], f1: float, peer: _Entry, row: str) -> str:
+    """With an interval, if both sides have counts for the same gold."""
+    sides = [[run.sentence_counts(row) for run in side] for side in (runs, peer.runs)]
+    golds = [counts[:, :2].sum(axis=1) for side in sides for counts in side]
+    if peer.runs and all(np.array_equal(gold, golds[0]) for gold in golds):
+        return gain_text(*sides)
+    return f"{f1 - peer.summary.f1:+.1f}"
 
 
-def benchmark_rows(run: Run) -> list[list[str]]:
-    """The rows of a corpus, from all its finished runs."""
-    runs = {config: replace(run, config=config).finished_seeds() for config in ("stock", *TIERS)}
-    pairs = [(a.output, b.output) for a in runs["default"] for b in runs["stock"] if a.seed == b.seed]
-    gold, rows = [set(sentence.entities) for sentence in run.sentences("test")], []
-    for given in run.inputs:
-        sides = [[seed.entities("test", given) for seed in seeds] for seeds in runs.values()]
-        rows.append([_INPUTS[given], *_cells(gold, *sides)])
-        if _merge(gold) != gold:
-            merged = (list(map(_merge, seeds)) for seeds in sides)
-            rows.append([f"{_INPUTS[given]}, GPE merged", *_cells(_merge(gold), *merged)])
-    time = time_cell(pairs, run.parser)
-    return [[f"`{run.corpus_name}`", *row, "" if i else time] for i, row in enumerate(rows)]
+def _entry(runs: list[RunRecord], row: str, peer: _Entry | None) -> _Entry:
+    scores = [f1_of(run.sentence_counts(row)) for run in runs]
+    f1 = statistics.mean(scores)
+    summary = CellRecord(
+        corpus=runs[0].corpus,
+        config=runs[0].config,
+        row=row,
+        commit=", ".join(sorted({run.commit for run in runs})),
+        n_seeds=len(runs),
+        f1=f1,
+        deviation=statistics.stdev(scores) if len(scores) > 1 else None,
+        gain=_gain(runs, f1, peer, row) if peer else "",
+        training_time=time_text(runs, peer.runs) if peer else "",
+    )
+    return _Entry(summary, runs)
+
+
+def _cell(runs: list[RunRecord], summaries: list[CellRecord], row: str, peer: _Entry | None) -> list[_Entry]:
+    """The newest model, and under it each older one that has more seeds."""
+    models: dict[str, list[RunRecord]] = {}
+    for run in sorted(runs, key=lambda run: run.finished, reverse=True):
+        models.setdefault(run.settings, []).append(run)
+    entries = [_entry(seeds, row, peer) for seeds in models.values()]
+    entries += [_Entry(summary, []) for summary in summaries]
+    shown: list[_Entry] = []
+    for entry in entries:
+        if not shown or entry.summary.n_seeds > shown[-1].summary.n_seeds:
+            shown.append(entry)
+    return shown
+
+
+def _row(corpus: str, row: str, runs: list[RunRecord], summaries: list[CellRecord]) -> list[str]:
+    cells: dict[str, list[_Entry]] = {}
+    for config in COLUMNS:
+        own_runs = [run for run in runs if (run.corpus, run.config) == (corpus, config) and row in run.counts]
+        own_summaries = [
+            cell for cell in summaries if (cell.corpus, cell.config, cell.row) == (corpus, config, row)
+        ]
+        peer = cells["stock"][0] if cells.get("stock") else None
+        cells[config] = _cell(own_runs, own_summaries, row, peer)
+    timed = [entry.summary for entry in cells["default"] if entry.summary.training_time and row == "raw text"]
+    time = f"{timed[0].training_time}<br><sub>{timed[0].commit}</sub>" if timed else ""
+    return [
+        f"`{corpus}`",
+        row,
+        *("<br>".join(entry.text() for entry in cell) for cell in cells.values()),
+        time,
+    ]
+
+
+def benchmark_rows(records: Path) -> list[list[str]]:
+    """The table's rows, from the folder of records."""
+    runs, summaries = read_records(records)
+    names = {(run.corpus, row) for run in runs if run.config in COLUMNS for row in run.counts}
+    names |= {(cell.corpus, cell.row) for cell in summaries}
+    return [_row(corpus, row, runs, summaries) for corpus, row in sorted(names)]
+
+
+def record_finished_runs(run: Run, records: Path) -> None:
+    """Write the record of every finished run on the same corpus that has a column in the table."""
+    for config in COLUMNS:
+        for finished in replace(run, config=config).finished_seeds():
+            write_record(finished, records)
+
+
+def write_table(records: Path, page: Path) -> None:
+    """Rewrite the page's table."""
+    write_rows(page, "benchmark", benchmark_rows(records))

@@ -32,7 +32,9 @@ class Part(NamedTuple):
 class Corpus:
     """`parts` start with train, dev and test. A licensed corpus has none: the user brings it.
 
-    `related` names a corpus whose training text is close enough to distil on.
+    `related` names a corpus whose training text is close enough to distil on. A transformer is
+    fine-tuned on the training split of `trained_with` too. With `types`, a label such as `PER:Individual`
+    becomes its type, and those of any other type are left out.
     """
 
     model: str
@@ -44,6 +46,8 @@ class Corpus:
     grammar: str | None = None
     on_own_tokens: bool = False
     related: str | None = None
+    trained_with: str | None = None
+    types: tuple[str, ...] = ()
 
     @property
     def source(self) -> dict[str, str]:
@@ -89,6 +93,7 @@ _DANE = _downloaded_as(
     *[_DANE_ARCHIVE] * len(SPLITS),
 )
 _LDC = "the Linguistic Data Consortium", "LDC user agreement"
+_ACE_TYPES = "PER", "ORG", "GPE", "LOC", "FAC", "VEH", "WEA"
 
 CORPORA = {
     "norne-nob": Corpus(
@@ -106,6 +111,7 @@ CORPORA = {
         ),
         grammar="pretrained",
         related="norne-nno",
+        trained_with="norne-nno",
     ),
     "norne-nno": Corpus(
         "norg",
@@ -121,6 +127,7 @@ CORPORA = {
             "6b99cafd7019ed6d1eea1b51a0707df89cad597fe588b5987b9f278ffd87588c",
         ),
         grammar="treebank",
+        trained_with="norne-nob",
         related="norne-nob",
     ),
     "dane": Corpus(
@@ -207,5 +214,5 @@ CORPORA = {
             member="*/entities/tsv/*.tsv",
         ),
     ),
-    "ace": Corpus("tcaa", "en", "ACE", *_LDC, on_own_tokens=True),
+    "ace": Corpus("tcaa", "en", "ACE", *_LDC, on_own_tokens=True, types=_ACE_TYPES),
 }

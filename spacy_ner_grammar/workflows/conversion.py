@@ -1,6 +1,7 @@
 """From a corpus's own files to one DocBin of documents for each split."""
 
 import json
+import re
 from pathlib import Path
 
 import spacy
@@ -8,7 +9,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..errors import InputError
-from ..files import replacing
+from ..files import locked_folder, replacing
 from ..formats import read_docs, write_docs
 from .catalogue import CORPORA, SPLITS
 from .downloads import checksum, get_part
@@ -31,8 +32,14 @@ def _licensed_files(name: str, source: Path | None) -> list[Path]:
     return paths
 
 
-def _read(path: Path, nlp: Language) -> list[Doc]:
+def _read(path: Path, nlp: Language, types: tuple[str, ...] = ()) -> list[Doc]:
     docs, report = read_docs(path, nlp)
+    if types:
+        type_of = {label: re.split(r"[:.]", label)[0].upper() for label in report.labels}
+        kept = {label: name for label, name in type_of.items() if name in types}
+        if not kept:
+            raise InputError(f"has none of the types {', '.join(types)}, only {sorted(report.labels)}", path)
+        docs, report = read_docs(path, nlp, labels=kept)
     print(f"{path}\n{report}\n")
     return docs
 
@@ -56,14 +63,19 @@ def prepare_corpus(name: str, source: Path | None, assets: Path, output: Path) -
         )
     paths = [get_part(part, assets) for part in corpus.parts] or _licensed_files(name, source)
     targets, stamp = [output / f"{split}.spacy" for split in SPLITS], output / "checksums.json"
-    checksums = json.dumps({"unit": "document", "files": [checksum(path) for path in paths]})
+    types = {"types": corpus.types} if corpus.types else {}
+    checksums = json.dumps({"unit": "document", "files": [checksum(path) for path in paths]} | types)
     if all(path.exists() for path in (stamp, *targets)) and stamp.read_text() == checksums:
         print(f"{output} is already converted.")
         return
     nlp = spacy.blank(corpus.lang)
-    splits = _split_archive(paths, nlp) if len(paths) > len(SPLITS) else [_read(path, nlp) for path in paths]
-    stamp.unlink(missing_ok=True)
-    for docs, target in zip(splits, targets, strict=True):
-        write_docs(docs, target)
-    with replacing(stamp) as temporary:
-        temporary.write_text(checksums)
+    if len(paths) > len(SPLITS):
+        splits = _split_archive(paths, nlp)
+    else:
+        splits = [_read(path, nlp, corpus.types) for path in paths]
+    with locked_folder(output):
+        stamp.unlink(missing_ok=True)
+        for docs, target in zip(splits, targets, strict=True):
+            write_docs(docs, target)
+        with replacing(stamp) as temporary:
+            temporary.write_text(checksums)

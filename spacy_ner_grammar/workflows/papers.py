@@ -62,9 +62,8 @@ def plot_runs(runs: Sequence[Ablation], path: Path) -> None:
 def write_paper(model: str, page: Path) -> None:
     """Write the paper's finished runs into the page's tables, and its plots beside the page."""
     for name, groups in PAPERS[model].items():
-        write_rows(
-            page, name, [row for group in groups for row in group_rows(group, published=name == model)]
-        )
+        rows = [row for group in groups for row in group_rows(group, published=name == model)]
+        write_rows(page, name, rows, keep_cells=True)
     plotted = [run for run in paper_runs(model, 0) if run.name in PLOTTED.get(model, ())]
     if plotted and all(run.finished_seeds() for run in plotted):
         plot_runs(plotted, page.with_name(f"{model}-curves.png"))

@@ -4,61 +4,72 @@ import re
 import statistics
 from pathlib import Path
 
+import numpy as np
+
 from ..errors import InputError
-from ..evaluation.scoring.counting import count_sets
 from ..evaluation.scoring.tally import Scores, Tally
 from ..files import replacing
+from .records import count_outcomes, f1_of
 from .runs import Entities
 
-
-def _scores(gold: Entities, sides: list[list[Entities]]) -> Scores:
-    """A group for each side, with its seeds pooled."""
-    tally = Tally(len(gold))
-    for side, seeds in enumerate(sides):
-        for sentences in seeds:
-            for index, pair in enumerate(zip(gold, sentences, strict=True)):
-                count_sets(tally, index, side, *pair)
-    return Scores(tally)
+# Whether an entity is gold and whether it is predicted, for each column of `count_outcomes`.
+_OUTCOMES = (True, True), (True, False), (False, True)
 
 
 def strict_f1(gold: Entities, found: Entities) -> float:
-    return 100 * _scores(gold, [[found]]).score(0)["f1"]
+    """In percent."""
+    return f1_of(count_outcomes(gold, found))
 
 
-def f1_cell(gold: Entities, seeds: list[Entities]) -> str:
-    """With several seeds, the mean, the standard deviation and their number; with none, nothing."""
-    if not seeds:
-        return ""
-    values = [strict_f1(gold, found) for found in seeds]
-    spread = f" ± {statistics.stdev(values):.1f} ({len(values)})" if values[1:] else ""
-    return f"{statistics.mean(values):.1f}{spread}"
+def mean_text(mean: float, deviation: float | None, n_seeds: int) -> str:
+    """With several seeds, the mean, the standard deviation and their number."""
+    return f"{mean:.1f}" if deviation is None else f"{mean:.1f} ± {deviation:.1f} ({n_seeds})"
 
 
-def difference_cell(gold: Entities, seeds: list[Entities], other: list[Entities]) -> str:
-    """The gain in F1 over `other`, with its interval from resampling the sentences."""
-    if not seeds or not other:
-        return ""
-    difference = _scores(gold, [seeds, other]).difference(0, 1)
+def gain_text(ours: list[np.ndarray], other: list[np.ndarray]) -> str:
+    """The gain in F1, with each side's seeds pooled, and its interval from resampling the sentences."""
+    tally = Tally(len(ours[0]))
+    for side, seeds in enumerate([ours, other]):
+        for (sentence, outcome), count in np.ndenumerate(np.sum(seeds, axis=0)):
+            is_gold, is_predicted = _OUTCOMES[outcome]
+            for _ in range(count):
+                tally.add(sentence, side, gold=is_gold, predicted=is_predicted)
+    difference = Scores(tally).difference(0, 1)
     interval = ", ".join(f"{100 * edge:.1f}" for edge in difference["intervals"]["f1"] or ())
     return f"{100 * difference['f1']:+.1f}" + (f" [{interval}]" if interval else "")
 
 
-def write_rows(
-    page: Path, name: str, rows: list[list[str]], *, n_keys: int = 1, keep_others: bool = False
-) -> None:
+def f1_cell(gold: Entities, seeds: list[Entities]) -> str:
+    """`mean_text` for the seeds' predictions, or with no seeds, nothing."""
+    scores = [strict_f1(gold, found) for found in seeds]
+    if not scores:
+        return ""
+    return mean_text(
+        statistics.mean(scores), statistics.stdev(scores) if len(scores) > 1 else None, len(scores)
+    )
+
+
+def difference_cell(gold: Entities, seeds: list[Entities], other: list[Entities]) -> str:
+    """`gain_text` for two sides' predictions, or if one has none, nothing."""
+    if not seeds or not other:
+        return ""
+    return gain_text(*([count_outcomes(gold, found) for found in side] for side in (seeds, other)))
+
+
+def write_rows(page: Path, name: str, rows: list[list[str]], *, keep_cells: bool = False) -> None:
     """Replace the rows of the table under the line `<!-- name -->`.
 
-    A row is named by its first `n_keys` cells, and an empty cell keeps what that row had there. With
-    `keep_others`, rows that are not named stay too, and all are sorted.
+    With `keep_cells`, an empty cell keeps what the row with the same first cell had there.
     """
     text = page.read_text(encoding="utf-8")
-    if not (table := re.search(rf"^<!-- {name} -->\n(?:\|.*\n){{2}}((?:\|.*\n)*)", text, re.M)):
+    table = re.search(rf"^<!-- {name} -->\n(?:\|.*\n){{2}}((?:\|.*\n)*)", text, re.M)
+    if not table:
         raise InputError(f"has no table under a line `<!-- {name} -->`", page)
-    old_rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table[1].splitlines())
-    old, new = ({tuple(row[:n_keys]): row for row in each} for each in (old_rows, rows))
-    for key in old.keys() & new.keys():
-        new[key] = [cell or before for cell, before in zip(new[key], old[key], strict=True)]
-    rows = sorted((old | new).values(), key=lambda row: row[0].strip("`")) if keep_others else [*new.values()]
-    lines = [f"| {' | '.join(row)} |\n" for row in rows]
+    old_rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table[1].splitlines()]
+    old = {row[0]: row for row in old_rows} if keep_cells else {}
+    lines = []
+    for row in rows:
+        cells = [cell or before for cell, before in zip(row, old.get(row[0], row), strict=True)]
+        lines.append(f"| {' | '.join(cells)} |\n")
     with replacing(page) as temporary:
         temporary.write_text(text[: table.start(1)] + "".join(lines) + text[table.end(1) :], encoding="utf-8")

@@ -20,6 +20,7 @@ from spacy_ner_grammar.workflows.ablations import PAPERS, paper_runs
 from spacy_ner_grammar.workflows.runs import Run
 from spacy_ner_grammar.workflows.tables import write_rows
 
+pytestmark = pytest.mark.slow
 DOCS = Path(__file__).parents[2] / "docs"
 
 
@@ -57,7 +58,12 @@ def test_the_benchmark_gives_the_scorers_figures_for_every_finished_model(checko
     page = Path(shutil.copy(DOCS / "results.md", checkout))
     project.distill("norg", "norne-nob", "paper", "default", 0)
     project.benchmark("norne-nob", "none", 1, page)
-    row = next(row for row in table(page, "benchmark") if row["Corpus"] == "`norne-nob`")
+    row, documents = table(page, "benchmark")
+    assert (row["Input"], documents["Input"]) == ("raw text", "whole documents")
+    nlp = spacy.load(Run("norg").output / "model-best")
+    whole = evaluate_pipeline(nlp, read_docs(Run("norg").data / "test.spacy", nlp)[0], documents=True)
+    assert documents["Default"].split("<br>")[0] == f"{100 * whole['overall']['f1']:.1f}"
+    assert len(list(checkout.glob("benchmarks/records/norne-nob/*.json"))) == 3
     for config in "stock", "default", "distilled":
         f1 = 100 * figures(Run("norg", config=config), "test")["overall"]["f1"]
         assert row[config.title()].split("<br>")[0] == f"{f1:.1f}"

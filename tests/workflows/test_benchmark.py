@@ -1,20 +1,26 @@
 import json
+import shutil
+from dataclasses import asdict, replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.runtime.entities import Entity
-from spacy_ner_grammar.workflows.benchmark import time_cell, training_ratio
+from spacy_ner_grammar.workflows.benchmark import benchmark_rows, time_text, write_table
+from spacy_ner_grammar.workflows.records import CellRecord, RunRecord, pack_counts
 from spacy_ner_grammar.workflows.runs import Run
 from spacy_ner_grammar.workflows.tables import difference_cell, f1_cell, write_rows
 
 A, B = Entity(((0, 1),), "A"), Entity(((2, 3),), "B")
+ROOT = Path(__file__).parents[2]
 HEAD = "Before\n\n<!-- benchmark -->\n| Corpus | F1 |\n|---|---|\n"
 
 
-def history(folder, *scores, gpu=False):
+def history(folder, *scores):
     folder.mkdir(parents=True)
-    rows = [{"score": score, "seconds": 10 * (i + 1), "gpu": gpu} for i, score in enumerate(scores)]
+    rows = [{"score": score, "seconds": 10 * (i + 1)} for i, score in enumerate(scores)]
     (folder / "history.json").write_text(json.dumps(rows))
     return folder
 
@@ -27,18 +33,55 @@ def test_seeds_give_a_mean_and_a_spread_and_the_difference_is_paired():
     assert (f1_cell(gold, [uneven]), difference_cell(gold, [uneven], [uneven])) == ("66.7", "+0.0 [0.0, 0.0]")
 
 
-def test_training_time_runs_to_the_peers_best_and_includes_our_parser(tmp_path):
-    ours, stock = history(tmp_path / "ours", 0.5, 0.7, 0.9), history(tmp_path / "stock", 0, 0, 0, 0.7, 0.6)
-    assert training_ratio(ours, stock, tmp_path) == 0.5
-    assert time_cell([(stock, ours), (ours, stock)], tmp_path) == "0.50×; not reached in 1 of 2"
-    assert training_ratio(ours, stock, history(tmp_path / "parser", 0.1, 0.2)) == 1
+def record(config, seed=0, correct=1, settings="a", day=1, scores=(0.5,), **fields):
+    counts = np.array([[correct, 2 - correct, 0]] * 10)
+    curve = [[10 * (i + 1), score] for i, score in enumerate(scores)]
+    fields = {"gpu": False, "parser_seconds": 0} | fields
+    return RunRecord(
+        "dane", config, seed, f"c{day}", settings, f"2026-01-0{day}", cpu_seconds=10, peak_mb=1,
+        dev_curve=curve, f1={}, counts={"raw text": pack_counts(counts)}, **fields,
+    )  # fmt: skip
 
 
-def test_training_time_leaves_out_runs_on_a_gpu(tmp_path):
-    ours, stock = history(tmp_path / "ours", 0.5, 0.7), history(tmp_path / "stock", 0, 0, 0, 0.7)
-    on_gpu = history(tmp_path / "gpu", 0.9, gpu=True)
-    assert time_cell([(ours, stock), (on_gpu, stock), (ours, on_gpu)], tmp_path) == "0.50×"
-    assert time_cell([(on_gpu, stock)], tmp_path) == ""
+def row(folder, *records):
+    (folder / "dane").mkdir(exist_ok=True)
+    for each in records:
+        (folder / "dane" / f"{each.config}{each.settings}{each.seed}.json").write_text(
+            json.dumps(asdict(each))
+        )
+    return benchmark_rows(folder)[0]
+
+
+def test_training_time_runs_to_the_peers_best_includes_our_parser_and_leaves_out_gpus():
+    ours, stock = record("default", scores=[0.5, 0.7, 0.9]), record("stock", scores=[0, 0, 0, 0.7, 0.6])
+    assert time_text([ours], [stock]) == "0.50×"
+    assert time_text([replace(ours, parser_seconds=20)], [stock]) == "1.00×"
+    assert (
+        time_text([ours, record("default", 1)], [stock, replace(stock, seed=1)])
+        == "0.50×; not reached in 1 of 2"
+    )
+    assert time_text([replace(ours, gpu=True)], [stock]) == ""
+
+
+def test_one_new_seed_never_hides_a_cell_of_three(tmp_path):
+    old = "66.7 ± 0.0 (3)<br><sub>c1</sub>"
+    assert row(tmp_path, *(record("default", seed) for seed in range(3)))[3] == old
+    new = [record("default", seed, correct=2, settings="b", day=2) for seed in range(3)]
+    assert row(tmp_path, new[0])[3] == f"100.0<br><sub>c2</sub><br>{old}"
+    assert row(tmp_path, *new)[3] == "100.0 ± 0.0 (3)<br><sub>c2</sub>"
+
+
+def test_a_gain_has_an_interval_only_where_the_peer_has_counts(tmp_path):
+    summary = CellRecord("dane", "stock", "raw text", "c0", 1, 90.0)
+    (tmp_path / "c0.jsonl").write_text(json.dumps(asdict(summary)))
+    assert row(tmp_path, record("frozen", correct=2))[5] == "100.0<br>+10.0<br><sub>c1</sub>"
+    assert row(tmp_path, record("stock"))[5] == "100.0<br>+33.3 [33.3, 33.3]<br><sub>c1</sub>"
+
+
+def test_the_table_in_the_docs_is_what_the_records_give(tmp_path):
+    page = Path(shutil.copy(ROOT / "docs/results.md", tmp_path))
+    write_table(ROOT / "benchmarks/records", page)
+    assert page.read_text("utf-8") == (ROOT / "docs/results.md").read_text("utf-8")
 
 
 def test_only_a_runs_own_finished_seeds_count(tmp_path, monkeypatch):
@@ -54,15 +97,19 @@ def test_a_corpus_trains_one_parser_for_all_its_configs_and_seeds():
     assert {run.job(-1).parser.as_posix() for run in runs} == {"training/norg-norne-nno/grammar"}
 
 
-def test_a_corpus_replaces_only_the_cells_that_it_fills(tmp_path):
+def test_a_transformer_learns_both_written_standards_and_names_its_encoder():
+    job = Run("norg", "norne-nno", "transformer", encoder="FacebookAI/xlm-roberta-large").job(-1)
+    assert job.output.as_posix() == "training/norg-norne-nno-transformer-xlm-roberta-large"
+    assert (job.extra, job.grammar) == ([Path("corpus/norne-nob/train.spacy")], "none")
+    assert job.encoder == "FacebookAI/xlm-roberta-large" and "training.max_epochs" not in job.overrides
+    alone = Run("norg", "dane", "transformer", "pretrained").job(-1)
+    assert (alone.extra, alone.grammar, alone.overrides["training.max_epochs"]) == ([], "pretrained", 5)
+
+
+def test_a_papers_empty_cell_keeps_what_it_had(tmp_path):
     page, rest = tmp_path / "results.md", "\n| `b` | other table |\n"
-    page.write_text(f"{HEAD}| `b` | x | 1 | 2 |\n| `b-c` | x | 3 |  |\n{rest}")
-    for rows in [["`b`", "x", "9", ""], ["`b`", "y", "8", ""]], [["`a`", "x", "7", "6"]]:
-        write_rows(page, "benchmark", rows, n_keys=2, keep_others=True)
-    body = "| `a` | x | 7 | 6 |\n| `b` | x | 9 | 2 |\n| `b` | y | 8 |  |\n| `b-c` | x | 3 |  |\n"
-    assert page.read_text() == HEAD + body + rest
-    write_rows(page, "benchmark", [["z", "1", "2"], ["y", "3", "4"]])
-    write_rows(page, "benchmark", [["x", "", ""], ["z", "", "5"]])
+    page.write_text(f"{HEAD}| z | 1 | 2 |\n| y | 3 | 4 |\n{rest}")
+    write_rows(page, "benchmark", [["x", "", ""], ["z", "", "5"]], keep_cells=True)
     assert page.read_text() == f"{HEAD}| x |  |  |\n| z | 1 | 5 |\n{rest}"
     with pytest.raises(InputError, match="has no table"):
         write_rows(page, "other", [["`a`", "7"]])
