@@ -134,8 +134,8 @@ def check_data(splits: Splits, *, flat: bool, known_labels: Iterable[str] = ()) 
     return warnings
 
 
-def move_gold(docs: Iterable[Doc], spans_key: str) -> None:
-    """Put the gold span groups under another key."""
+def copy_gold(docs: Iterable[Doc], spans_key: str) -> None:
+    """Put the gold span groups under another key too."""
     for doc in docs:
         for old, new in (GOLD_KEY, spans_key), (discontinuous_key(GOLD_KEY), discontinuous_key(spans_key)):
-            doc.spans[new] = list(doc.spans.pop(old, []))
+            doc.spans[new] = list(doc.spans.get(old, []))

@@ -95,6 +95,7 @@ def _old_sentences(job: TrainingJob, trained: Path, nlp: Language, new: Splits) 
     path = trained.parent / "corpus" / "train.spacy"
     if not path.exists():
         return []
+    # Older runs kept nested gold only under the component's own key.
     block = base_config(trained)["components"][tuned_component(job, trained)]
     spans_key = None if job.description.flat or block["spans_key"] == GOLD_KEY else block["spans_key"]
     docs = [doc for doc in read_docs(path, nlp, spans_key=spans_key)[0] if SOFT_KEY not in doc.spans]

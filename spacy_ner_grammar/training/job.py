@@ -13,7 +13,7 @@ from ..files import locked_folder
 from ..pipeline.loading import find_pipeline
 from ..runtime.entities import GOLD_KEY
 from . import configs, fine_tuning
-from .data import LEAST_DEV_ENTITIES, Splits, check_data, count_labels, move_gold, read_splits, sentences_of
+from .data import LEAST_DEV_ENTITIES, Splits, check_data, copy_gold, count_labels, read_splits, sentences_of
 from .device import training_device
 from .distilling.setup import add_silver
 from .grammar import use_grammar
@@ -161,8 +161,7 @@ def _use_spans_key(job: TrainingJob, config: Config, splits: Splits, trained: Pa
         block = config["components"].get(job.component, {})
     spans_key = block.get("spans_key", GOLD_KEY)
     if spans_key != GOLD_KEY:
-        # Rehearsal repeats Docs, and each must move once.
-        move_gold({id(doc): doc for doc in splits.train + splits.dev}.values(), spans_key)
+        copy_gold(splits.train + splits.dev, spans_key)
         weights = config["training"]["score_weights"]
         weights.update(dict.fromkeys(weights) | {f"spans_{spans_key}_f": 1.0})
 

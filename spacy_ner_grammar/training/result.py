@@ -4,10 +4,12 @@ import json
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from spacy.language import Language
 
+from ..evaluation.api import Gold, evaluate
+from ..evaluation.result import EvaluationResult
 from ..pipeline.loading import load_pipeline
 
 BEST = "model-best"
@@ -60,6 +62,10 @@ class TrainingResult:
     def load(self) -> Language:
         """The trained pipeline."""
         return load_pipeline(self.path)
+
+    def evaluate(self, data: Gold | None = None, **options: Any) -> EvaluationResult:
+        """The scores, errors and report on `data`, by default on dev. The options are those of `evaluate`."""
+        return evaluate(self.path, self.output / "corpus" / "dev.spacy" if data is None else data, **options)
 
     def __repr__(self) -> str:
         return f"TrainingResult({str(self.path)!r}, score={self.score:.4f})"

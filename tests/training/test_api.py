@@ -105,6 +105,7 @@ def test_the_reported_score_is_the_saved_models(sample, tmp_path):
     nlp = result.load()
     examples = [Example(nlp.make_doc(doc.text), doc) for doc in read_docs(sample / "test.conllu", nlp)[0]]
     assert 0 < result.score == nlp.evaluate(examples)["ents_f"]
+    assert result.evaluate().figures["overall"]["f1"] == pytest.approx(result.score)
     assert nlp.meta["performance"]["ents_f"] == pytest.approx(result.score, abs=1e-9)
 
 

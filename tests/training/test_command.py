@@ -151,15 +151,17 @@ def test_a_killed_run_leaves_a_model_and_resumes_to_the_same_result(train, sampl
     assert weights(killed) == weights(tmp_path / "whole")
 
 
-@pytest.mark.parametrize(("config", "key"), [("transformer", "name"), ("frozen", "encoder.name")])
+@pytest.mark.parametrize("config", ["transformer", "frozen"])
 def test_a_transformer_resumes_with_its_optimizer(
-    train, export, tiny_bert, tmp_path, monkeypatch, config, key
+    train, export, tiny_bert, tmp_path, monkeypatch, config
 ):
     data = export("data.jsonl", tiny.CORPORA["tcaa"])
     command = [data, data, "--model", "tcaa", "--lang", "en", "--base", "none", "--config", config]
     if config == "frozen":
         command += ["--components.tcaa.model.tok2vec.encoder.transformer_config.num_hidden_layers", 1]
-    command += [f"--components.tcaa.model.tok2vec.{key}", tiny_bert, *steps(6, 2), "--output"]
+    else:
+        command += ["--components.tcaa.model.tok2vec.frozen_layers", 1]
+    command += ["--encoder", tiny_bert, *steps(6, 2), "--output"]
     losses = {}
 
     def interrupt(*arguments):

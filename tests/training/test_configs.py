@@ -33,6 +33,8 @@ def trained(train, export, base, tiny_bert, pretrained, tmp_path):
         if variant == "frozen":
             encoder = f"--components.{name}.model.tok2vec.encoder"
             options += [f"{encoder}.transformer_config.num_hidden_layers", 1]
+        if variant == "transformer":
+            options += [f"--components.{name}.model.tok2vec.frozen_layers", 1]
         if "tok2vec" in shipped_config(model, variant)["components"][name]["model"]:
             options += ["--encoder", tiny_bert]
         train(data, data, "--output", tmp_path / "out", *options, "--training.max_steps", 2, *more)
