@@ -7,6 +7,7 @@ from typing import Any
 _API = {
     "train": "training.api",
     "evaluate": "evaluation.api",
+    "annotate": "annotation.api",
 }
 __all__ = list(_API)
 

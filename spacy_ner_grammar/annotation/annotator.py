@@ -7,7 +7,7 @@ import pyarrow as pa
 from ..errors import InputError
 from ..formats.outputs.parquet import SPANS
 from ..formats.texts.records import free_name
-from .options import BATCH_SIZE
+from .options import BATCH_SIZE, AnnotationOptions
 from .predictor import Predictor
 
 
@@ -27,7 +27,8 @@ class Annotator:
         batch_size: int = BATCH_SIZE,
     ) -> None:
         self._text_field = text_field
-        self._predictor = Predictor(model, spans_key=spans_key, min_score=min_score, batch_size=batch_size)
+        options = AnnotationOptions(spans_key=spans_key, min_score=min_score, batch_size=batch_size)
+        self._predictor = Predictor(model, options)
 
     def __call__(self, table: pa.Table) -> pa.Table:
         """A row whose text is null gets null spans."""
@@ -36,7 +37,7 @@ class Annotator:
             raise InputError(f"no column {self._text_field!r}. The columns are {names}.")
         texts = table[self._text_field].to_pylist()
         with self._predictor.forgetting():
-            docs = iter(self._predictor.docs([text for text in texts if text is not None]))
-            spans = [None if text is None else self._predictor.spans(next(docs)) for text in texts]
+            found = iter(self._predictor.annotate([text for text in texts if text is not None]))
+            spans = [None if text is None else next(found)[1] for text in texts]
         table = table.rename_columns([free_name(name, names) if name == "spans" else name for name in names])
         return table.append_column("spans", pa.array(spans, SPANS))

@@ -11,7 +11,9 @@ from .options import AnnotationOptions
 
 
 def model_files(folder: Path) -> dict[str, Path]:
-    """The files of a pipeline, less those of any job that writes into its folder."""
+    """The files of a model, less those of any job that writes into its folder."""
+    if folder.is_file():
+        return {folder.name: folder}
     paths = {
         path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()
     }
@@ -26,16 +28,17 @@ def _digest(files: Iterable[tuple[str, Path]]) -> str:
     return digest.hexdigest()
 
 
-def model_digest(folder: Path) -> str:
-    return _digest(model_files(folder).items())
+def model_digest(members: Iterable[Path]) -> str:
+    """A digest of the files of a model, or of an ensemble's members."""
+    return _digest(item for member in members for item in model_files(member).items())
 
 
 def fingerprint(
-    model: Path, code: Path | None, collection: Collection, options: AnnotationOptions
+    members: list[Path], code: Path | None, collection: Collection, options: AnnotationOptions
 ) -> dict[str, Any]:
     """Keyed by what a message calls each part. Contents count, so a copied or touched file is the same."""
     return {
-        "the model": model_digest(model),
+        "the model": model_digest(members),
         "the input": _digest((file.name, file.path) for file in collection.files),
         "the --code file": code and _digest([("", code)]),
         **{f"the version of {name}": version(name) for name in ("spacy", "spacy-ner-grammar")},

@@ -13,3 +13,6 @@ class AnnotationOptions(NamedTuple):
     spans_key: str | None = None
     min_score: float = 0.0
     batch_size: int = BATCH_SIZE
+    labels: str | None = None
+    candidates: bool = False
+    lang: str | None = None

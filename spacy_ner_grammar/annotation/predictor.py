@@ -1,28 +1,39 @@
 """A loaded pipeline that turns texts into spans: the part that every way of running shares."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
 from spacy.pipeline import Lemmatizer
-from spacy.tokens import Doc, SpanGroup
+from spacy.tokens import Doc, Span, SpanGroup
+from spacy.util import minibatch
 
 from ..errors import InputError
-from ..pipeline.loading import load_pipeline
-from ..runtime.entities import Entity, output_key, read_entities
+from ..formats.labels import LabelMap, parse_labels
+from ..runtime.candidates import LEAST_PROBABILITY, Candidates, as_json
+from ..runtime.entities import Entity, discontinuous_key, output_key, read_entities
+from ..runtime.spans import write_group
+from .options import AnnotationOptions
+from .teachers import Teacher, load_teacher
+from .teachers.candidates import find_candidates
 
 # The first words seen stay in the vocabulary, where the tokenizer can cache them. They are the common ones.
 KEPT_WORDS = 20_000
 SCORE_DIGITS = 4
 
+Spans = list[dict[str, Any]]
+
 
 class Predictor:
-    def __init__(self, model: str | Path, *, spans_key: str | None, min_score: float, batch_size: int):
+    """Runs a model with the options of `annotate`."""
+
+    def __init__(self, model: Teacher, options: AnnotationOptions, gpu_id: int = -1) -> None:
+        spans_key = options.spans_key
         try:
-            self._nlp = load_pipeline(model)
+            self._nlp = load_teacher(model, lang=options.lang, gpu_id=gpu_id)
             # A pipeline that fails on everything should stop the job, not reject every record.
             groups = list(self._nlp("A first text.").spans)
         except InputError as error:
@@ -30,15 +41,19 @@ class Predictor:
                 raise InputError(f"{error}\nGive the file that defines the component to --code.") from error
             raise
         except Exception as error:
-            raise InputError(f"the pipeline does not run: {error}", model) from error
+            raise InputError(
+                f"the pipeline does not run: {error}", model if isinstance(model, str | Path) else None
+            ) from error
         self._keys = [None if spans_key == "ents" else spans_key] if spans_key else _entity_keys(self._nlp)
         # Not an error, because a component may create its group only when it finds something.
         if spans_key and spans_key not in ("ents", *groups):
             logging.getLogger(__name__).warning(
                 "Warning: on a trial text the pipeline wrote no span group %r, only %s.", spans_key, groups
             )
-        self._min_score = min_score
-        self._batch_size = batch_size
+        self._options = options
+        self._min_score = options.min_score
+        self._batch_size = options.batch_size
+        self._labels = parse_labels(options.labels)
         self._vocab_limit = len(self._nlp.vocab) + KEPT_WORDS
 
     @contextmanager
@@ -55,27 +70,44 @@ class Predictor:
                     if isinstance(pipe, Lemmatizer):
                         pipe.cache.clear()
 
-    def docs(self, texts: Sequence[str]) -> list[Doc]:
+    def annotate(self, texts: Sequence[str]) -> list[tuple[Doc, Spans]]:
+        """Each text's Doc, and its entities or its candidates as they are written."""
+        if not self._options.candidates:
+            return [(doc, self._spans(doc)) for doc in self._docs(texts)]
+        results = []
+        floor = self._min_score or LEAST_PROBABILITY
+        for batch in minibatch(texts, self._batch_size):
+            for doc, found in find_candidates(
+                self._nlp, batch, spans_key=self._options.spans_key, floor=floor
+            ):
+                spans = self._written(relabel_candidates(found, self._labels))
+                results.append((_without_activations(doc), spans))
+        return results
+
+    def _docs(self, texts: Sequence[str]) -> list[Doc]:
         # Empty texts go around the pipeline: a batch of nothing else crashes a transformer's listener.
         docs = iter(self._nlp.pipe(filter(None, texts), batch_size=self._batch_size))
         return [_without_activations(next(docs)) if text else Doc(self._nlp.vocab) for text in texts]
 
-    def spans(self, doc: Doc) -> list[dict[str, Any]]:
+    def _spans(self, doc: Doc) -> Spans:
         """The entities that reach the minimum score, in text order. The others also leave the Doc."""
         scores: dict[Entity, float | None] = {}
         for key in self._keys:
             scores = read_entities(doc, key) | scores
         if self._min_score:
             self._drop_unsure(doc, scores)
+        if self._labels:
+            scores = self._labels.entities(scores)
+            _relabel_doc(doc, self._keys, self._labels)
+        return self._written(scores)
+
+    def _written(self, scores: Mapping[Entity, float | None]) -> Spans:
         spans = []
         for entity in sorted(scores, key=lambda entity: (entity.start, -entity.end, entity)):
             score = scores[entity]
             if self._is_sure(score):
                 score = None if score is None else round(float(score), SCORE_DIGITS)
-                span = {"start": entity.start, "end": entity.end, "label": entity.label, "score": score}
-                if len(entity.fragments) > 1:
-                    span["fragments"] = [list(fragment) for fragment in entity.fragments]
-                spans.append(span)
+                spans.append(as_json(entity, score))
         return spans
 
     def _is_sure(self, score: float | None) -> bool:
@@ -96,6 +128,33 @@ class Predictor:
                 kept = [i for i, score in enumerate(old) if self._is_sure(score)]
                 attrs = {**group.attrs, "scores": [float(old[i]) for i in kept]}
                 doc.spans[key] = SpanGroup(doc, name=group.name, attrs=attrs, spans=[group[i] for i in kept])
+
+
+def relabel_candidates(candidates: Candidates, labels: LabelMap) -> Candidates:
+    """The candidates under their new labels. Rivals that become one add their probabilities."""
+    merged: Candidates = {}
+    for entity, probability in candidates.items():
+        renamed = labels.entity(entity)
+        if renamed:
+            merged[renamed] = min(1.0, merged.get(renamed, 0.0) + probability)
+    return merged
+
+
+def _relabel_doc(doc: Doc, keys: list[str | None], labels: LabelMap) -> None:
+    """Rename the entities on the Doc itself, for the output that stores it."""
+
+    def renamed(span: Span) -> Span:
+        return Span(doc, span.start, span.end, labels.label(span.label_) or "", span.kb_id, span_id=span.id)
+
+    doc.set_ents([renamed(span) for span in doc.ents if labels.label(span.label_)], default="outside")
+    named = {name for key in keys if key for name in (key, discontinuous_key(key))}
+    for key, group in list(doc.spans.items()):
+        kept = [i for i, span in enumerate(group) if labels.label(span.label_)]
+        scores = group.attrs.get("scores")
+        if scores is not None and len(scores) == len(group):
+            write_group(doc, key, [(renamed(group[i]), float(scores[i])) for i in kept])
+        elif key in named:
+            doc.spans[key] = [renamed(group[i]) for i in kept]
 
 
 def _entity_keys(nlp: Language) -> list[str | None]:

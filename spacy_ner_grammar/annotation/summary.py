@@ -2,9 +2,11 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
+from ..formats.texts.collection import Collection
 from ..formats.texts.kinds import InputFormat
-from .job import Summary
+from .shards import Counts
 
 _READ_AS = {
     InputFormat.text: "one document a file",
@@ -16,12 +18,26 @@ _READ_AS = {
 }
 
 
+class Summary(NamedTuple):
+    """What a job did. `resumed` is the part of `counts` that earlier runs did."""
+
+    collection: Collection
+    counts: Counts
+    resumed: Counts
+    output: Path
+    rejects: Path
+    seconds: float
+
+    def __str__(self) -> str:
+        return _describe(self)
+
+
 def _many(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def describe(summary: Summary, output: Path, seconds: float) -> str:
-    collection, counts, resumed = summary.collection, summary.counts, summary.resumed
+def _describe(summary: Summary) -> str:
+    collection, counts, resumed, output, _, seconds = summary
     formats = Counter(file.format for file in collection.files)
     read = ", ".join(f"{_many(n, 'file')} as {_READ_AS[kind]}" for kind, n in formats.items())
     lines = [f"Read {read}."]

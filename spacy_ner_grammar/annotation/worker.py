@@ -1,5 +1,6 @@
 """From a shard of records to finished output, in whichever process the shard lands."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,12 +15,14 @@ from .shards import Counts, Result, Shard
 
 
 class Plan(NamedTuple):
-    """All that a worker needs to start."""
+    """All that a worker needs to start. `others` are the further members of an ensemble."""
 
     model: Path
     code: Path | None
     options: AnnotationOptions
     writer: Writer
+    others: Sequence[Path] = ()
+    gpu_id: int = -1
 
 
 class Worker:
@@ -29,13 +32,9 @@ class Worker:
                 import_file("python_code", plan.code)
             except Exception as error:
                 raise InputError(f"importing it failed: {error!r}", plan.code) from error
-        options = plan.options
         self._writer = plan.writer
         self._predictor = Predictor(
-            plan.model,
-            spans_key=options.spans_key,
-            min_score=options.min_score,
-            batch_size=options.batch_size,
+            [plan.model, *plan.others] if plan.others else plan.model, plan.options, plan.gpu_id
         )
 
     def __call__(self, shard: Shard) -> Result:
@@ -55,12 +54,9 @@ class Worker:
         return Result(shard.number, counts, payload, b"".join(rejects))
 
     def _annotate(self, records: list[TextRecord]) -> tuple[bytes, Counts]:
-        docs = self._predictor.docs([record.text for record in records])
-        rows = [
-            Annotated(record, self._predictor.spans(doc), doc)
-            for record, doc in zip(records, docs, strict=True)
-        ]
-        counts = Counts(len(rows), 0, sum(map(len, docs)), sum(len(row.spans) for row in rows))
+        found = self._predictor.annotate([record.text for record in records])
+        rows = [Annotated(record, spans, doc) for record, (doc, spans) in zip(records, found, strict=True)]
+        counts = Counts(len(rows), 0, sum(len(row.doc) for row in rows), sum(len(row.spans) for row in rows))
         return self._writer.encode(rows) if rows else b"", counts
 
     def _failure(self, record: TextRecord) -> Reject | None:

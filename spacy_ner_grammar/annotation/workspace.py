@@ -25,6 +25,7 @@ class Workspace:
         self._job = self.folder / "job.json"
         self._shards = self.folder / "shards"
         self._scratch = self.folder / "scratch"
+        self.input_copy = self._scratch / "input"
         # Present if the user allowed overwriting, or if the output in place is this job's own.
         self._may_replace = self.folder / "may-replace"
 
@@ -75,15 +76,14 @@ class Workspace:
 
     def keep_copy(self, stream: IO[bytes]) -> Path:
         """Input that can be read only once is read from a copy."""
-        path = self._scratch / "input"
-        with path.open("wb") as copy:
+        with self.input_copy.open("wb") as copy:
             shutil.copyfileobj(stream, copy)
-        return path
+        return self.input_copy
 
     def start(self, fingerprint: dict[str, Any]) -> None:
         if self._resume and self._job.exists():
             before = json.loads(self._job.read_bytes())
-            if changed := [name for name, value in fingerprint.items() if before.get(name) != value]:
+            if changed := [name for name, value in fingerprint.items() if _differs(before, name, value)]:
                 raise InputError(
                     f"cannot resume: {' and '.join(changed)} changed since the job began. "
                     "Undo that, or start again with --overwrite in place of --resume.",
@@ -138,6 +138,11 @@ class Workspace:
             stream.flush()
             os.fsync(stream.fileno())
         temporary.replace(path)
+
+
+def _differs(before: dict[str, Any], name: str, value: Any) -> bool:
+    """A job that began before an option existed ran without it."""
+    return before[name] != value if name in before else bool(value)
 
 
 def _empty(folder: Path) -> None:

@@ -1,23 +1,24 @@
 """`ner-grammar annotate`: run a pipeline over a collection."""
 
 import re
-import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from ..annotation.options import BATCH_SIZE, AnnotationOptions
+from ..annotation.options import BATCH_SIZE
+from ..formats.labels import LABELS_HELP
 from ..formats.texts.kinds import InputFormat
 from ..process import keep_few_kernels
 
 SOME_REJECTED = 3
+MODEL_HELP = "A spaCy pipeline, a Hugging Face token classifier, a list of names, or several joined by +."
 _ADDRESS = re.compile(r"auto|(\w+://)?[^/\\]+:\d+")
 
 
 def annotate(
-    model: Annotated[str, Argument(metavar="MODEL", help="Any spaCy pipeline: its folder or name.")],
+    model: Annotated[str, Argument(metavar="MODEL", help=MODEL_HELP)],
     source: Annotated[
         str,
         Argument(metavar="INPUT", help="Text, JSONL, CSV, TSV or Parquet: a file, a folder, or - for stdin."),
@@ -33,6 +34,11 @@ def annotate(
         InputFormat | None,
         Option(help="Where the extension does not say. text: one document a file; lines: one a line."),
     ] = None,
+    labels: Annotated[str | None, Option(help=LABELS_HELP)] = None,
+    candidates: Annotated[
+        bool, Option("--candidates", help="Write every possible span with its probability, for a student.")
+    ] = False,
+    lang: Annotated[str | None, Option(help="The tokenizer's language, if the model brings none.")] = None,
     min_score: Annotated[float, Option(min=0, max=1, help="Leave out entities that score lower.")] = 0.0,
     spans_key: Annotated[
         str | None,
@@ -45,13 +51,14 @@ def annotate(
     n_process: Annotated[
         int | None, Option(min=1, help="Worker processes. By default 1, or on Ray one for each CPU.")
     ] = None,
+    gpu_id: Annotated[int, Option(help="The GPU to use, or -1 for the CPU.")] = -1,
     ray: Annotated[bool, Option("--ray", help="Run on Ray: the cluster at ADDRESS, or a local one.")] = False,
     resume: Annotated[bool, Option("--resume", help="Finish an interrupted job.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing output.")] = False,
 ) -> None:
     """Find the entities in a collection of texts. Exits with 3 if some records were rejected."""
-    from ..annotation.job import AnnotationJob, run_job
-    from ..annotation.summary import describe
+    from ..annotation import api
+    from ..annotation.summary import Summary
     from ..formats.texts.files import allow_long_cells
 
     # Typer has no options with an optional value, so the address arrives among the arguments.
@@ -66,20 +73,26 @@ def annotate(
         model, source, output = arguments
     allow_long_cells()
     keep_few_kernels()
-    started = time.perf_counter()
-    job = AnnotationJob(
+    summary = api.annotate(
         model,
-        Path(source),
-        Path(output),
-        AnnotationOptions(text_field, input_format, spans_key, min_score, batch_size),
+        source,
+        output,
+        text_field=text_field,
+        input_format=input_format,
+        labels=labels,
+        candidates=candidates,
+        min_score=min_score,
+        spans_key=spans_key,
+        lang=lang,
         code=code,
+        batch_size=batch_size,
         n_process=n_process,
-        ray=ray,
-        address=address,
+        gpu_id=gpu_id,
+        ray=address or ray,
         resume=resume,
         overwrite=overwrite,
     )
-    summary = run_job(job)
-    typer.echo(describe(summary, job.output, time.perf_counter() - started))
+    assert isinstance(summary, Summary)
+    typer.echo(summary)
     if summary.counts.rejects:
         raise typer.Exit(SOME_REJECTED)

@@ -37,7 +37,7 @@ def soft_references(teacher: Language, name: str, texts: list[str]) -> Iterator[
 
 def teach(teacher: Path, name: str, texts: list[str], folder: Path, vocab: Vocab) -> list[Doc]:
     """A part's file is named after the teacher and its texts, so one that exists is never stale."""
-    digest, load = model_digest(teacher), cache(load_pipeline)
+    digest, load = model_digest([teacher]), cache(load_pipeline)
     docs: list[Doc] = []
     remove_leftovers(folder)
     with progress_bar("Teacher", " texts", total=len(texts)) as bar:

@@ -1,5 +1,6 @@
 """JSONL: each record with its spans."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..texts.records import with_field
@@ -9,9 +10,12 @@ from .base import Annotated, Payloads, open_output, to_json
 _LINE_BREAKS = ("\x85", "\u2028", "\u2029")
 
 
+@dataclass(frozen=True)
 class JsonlWriter:
+    field: str = "spans"
+
     def encode(self, rows: list[Annotated]) -> bytes:
-        lines = "".join(to_json(with_field(row.record.fields, "spans", row.spans)) + "\n" for row in rows)
+        lines = "".join(to_json(with_field(row.record.fields, self.field, row.spans)) + "\n" for row in rows)
         for character in _LINE_BREAKS:
             lines = lines.replace(character, f"\\u{ord(character):04x}")
         return lines.encode()

@@ -1,17 +1,25 @@
 """A collection of texts: its files in a fixed order, and their records."""
 
+import json
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ...errors import InputError
+from ..outputs.base import plain
 from .files import SUFFIXES, InputFile, format_from_content, read_file, suffix_of
 from .kinds import InputFormat
 from .records import Item, Reject, TextRecord
 
 _KNOWN = f"The known extensions are {', '.join(SUFFIXES)}; name any other file's format with --input-format"
 _LISTED_FIELDS = 50
+
+Texts = str | Path | Iterable[Any]
+"""A file or folder, or texts in memory: strings, Docs, or records with a text field."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,33 @@ def open_collection(
     if path.is_dir():
         return from_folder(path, text_field, input_format)
     return from_file(path, str(path), text_field, input_format)
+
+
+def from_memory(texts: Iterable[Any], path: Path, text_field: str = "text") -> Collection:
+    """Write strings, Docs or records to `path`, so that they are checked and read as a file's are."""
+    if hasattr(texts, "columns"):
+        raise InputError("give the table's column of texts, not the whole table")
+    with path.open("w", encoding="utf-8") as stream:
+        for item in texts:
+            value = item.as_py() if hasattr(item, "as_py") else getattr(item, "text", item)
+            record = value if isinstance(value, dict) else {text_field: value}
+            try:
+                stream.write(json.dumps(record) + "\n")
+            except TypeError:
+                stream.write(json.dumps(plain(record) if record is value else {text_field: None}) + "\n")
+    return Collection([InputFile(path.absolute(), "<texts>", InputFormat.jsonl)], text_field)
+
+
+@contextmanager
+def open_texts(
+    texts: Texts, text_field: str = "text", input_format: InputFormat | None = None
+) -> Iterator[Collection]:
+    """The collection in a file or folder, or in memory."""
+    if isinstance(texts, str | Path):
+        yield open_collection(Path(texts), text_field, input_format)
+        return
+    with tempfile.TemporaryDirectory(prefix="ner-grammar-") as folder:
+        yield from_memory(texts, Path(folder, "texts.jsonl"), text_field)
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:

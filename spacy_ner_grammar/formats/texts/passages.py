@@ -8,7 +8,10 @@ FEWEST_WORDS = 40
 MOST_WORDS = 120
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[^\W{_UNSPACED}]+|\S")
+UNSPACED = re.compile(f"[{_UNSPACED}]")
+"""A character of Chinese or Japanese."""
+# Decomposed accents are not letters to `re`.
+_WORD = re.compile(rf"[^\W{_UNSPACED}]+(?:[\u0300-\u036f]+[^\W{_UNSPACED}]*)*|\S")
 # A full stop after an initial or a title such as "St." ends nothing.
 _SENTENCE_END = re.compile(
     r"""(?:\.(?<!\b\w\.)(?<!\b[A-Z]\w\.)|[!?…])["'»”’)]{0,3}\s+|[。！？]+[”」』]*\s*|\n[^\S\n]*\n\s*"""
@@ -20,6 +23,11 @@ Extent = tuple[int, int]
 def split_words(text: str) -> list[str]:
     """Roughly a tokenizer's tokens: words, punctuation marks, and characters of Chinese or Japanese."""
     return _WORD.findall(text)
+
+
+def word_extents(text: str) -> list[Extent]:
+    """Where each of those words lies."""
+    return [word.span() for word in _WORD.finditer(text)]
 
 
 def _clear_of(cuts: list[int], keep_whole: Sequence[Extent]) -> list[int]:

@@ -10,10 +10,11 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
+from ...annotation.teachers.wrapping import write_likeliest
 from ...formats.texts.passages import Extent, cut_passages
 from ...pipeline.soft import SOFT_KEY
 from ...runtime.boundaries import split_tokens
-from ...runtime.candidates import Candidates, as_json, likeliest
+from ...runtime.candidates import Candidates, as_json
 from ...runtime.entities import GOLD_KEY, Entity
 from ...runtime.spans import write_entities
 
@@ -115,10 +116,6 @@ def soft_example(nlp: Language, labelled: Labelled) -> Example:
 def hard_example(nlp: Language, labelled: Labelled, spans_key: str | None = None) -> Example:
     """An example that holds the likeliest entities as gold, which any component learns from."""
     predicted = nlp.make_doc(labelled.text)
-    nested = likeliest(labelled.candidates, flat=False)
-    reference = _reference(predicted, nested)
-    write_entities(reference, spans_key or GOLD_KEY, nested)
-    flat = likeliest(labelled.candidates, flat=True)
-    spans = [reference.char_span(e.start, e.end, e.label, alignment_mode="expand") for e in flat]
-    reference.set_ents(list(filter(None, spans)), default="outside")
+    reference = _reference(predicted, {})
+    write_likeliest(reference, labelled.candidates, spans_key or GOLD_KEY)
     return Example(predicted, reference)
