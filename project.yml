@@ -19,6 +19,10 @@ vars:
   # For train-norg: pretrained, treebank, gold or none. The default is treebank for Nynorsk, else pretrained.
   grammar: default
   seed: 0
+  # For the distill workflows: your own unlabelled text, a file or folder. The default is public text.
+  text: default
+  # How many words of it the teacher labels, or 0 for all.
+  words: 1500000
   # How many seeds the benchmark trains each model with. With 0, it only records the finished runs.
   seeds: 3
   gpu_id: -1
@@ -81,7 +85,7 @@ commands:
       - >-
         python -m spacy_ner_grammar.cli.project distill norg
         "${vars.corpus}" "${vars.config}" "${vars.grammar}" ${vars.seed} --gpu-id=${vars.gpu_id}
-        --encoder "${vars.encoder}"
+        --encoder "${vars.encoder}" --text="${vars.text}" --words=${vars.words}
 
   - name: bem-prepare
     help: Get, check and convert the corpus, and get the pretrained pipeline.
@@ -107,7 +111,7 @@ commands:
       - >-
         python -m spacy_ner_grammar.cli.project distill bem
         "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
-        --encoder "${vars.encoder}"
+        --encoder "${vars.encoder}" --text="${vars.text}" --words=${vars.words}
 
   - name: tcaa-prepare
     help: Get, check and convert the corpus, and get the pretrained pipeline.
@@ -133,7 +137,7 @@ commands:
       - >-
         python -m spacy_ner_grammar.cli.project distill tcaa
         "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
-        --encoder "${vars.encoder}"
+        --encoder "${vars.encoder}" --text="${vars.text}" --words=${vars.words}
 
   - name: benchmark
     help: Train our models and spaCy's own on the same data, and write the table in docs/results.md.

@@ -8,6 +8,7 @@ _API = {
     "train": "training.api",
     "evaluate": "evaluation.api",
     "annotate": "annotation.api",
+    "distill": "training.distilling.api",
 }
 __all__ = list(_API)
 

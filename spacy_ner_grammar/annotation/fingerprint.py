@@ -1,6 +1,7 @@
 """What a resumed job must have in common with the interrupted one."""
 
 import hashlib
+import json
 from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
@@ -33,13 +34,23 @@ def model_digest(members: Iterable[Path]) -> str:
     return _digest(item for member in members for item in model_files(member).items())
 
 
+def collection_digest(collection: Collection) -> str:
+    """A digest of the names and contents of a collection's files."""
+    return _digest((file.name, file.path) for file in collection.files)
+
+
+def text_digest(texts: list[str]) -> str:
+    """A digest of these strings, in this order."""
+    return hashlib.sha256(json.dumps(texts).encode()).hexdigest()
+
+
 def fingerprint(
     members: list[Path], code: Path | None, collection: Collection, options: AnnotationOptions
 ) -> dict[str, Any]:
     """Keyed by what a message calls each part. Contents count, so a copied or touched file is the same."""
     return {
         "the model": model_digest(members),
-        "the input": _digest((file.name, file.path) for file in collection.files),
+        "the input": collection_digest(collection),
         "the --code file": code and _digest([("", code)]),
         **{f"the version of {name}": version(name) for name in ("spacy", "spacy-ner-grammar")},
         **{f"--{name.replace('_', '-')}": value for name, value in options._asdict().items()},

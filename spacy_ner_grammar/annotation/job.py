@@ -17,7 +17,7 @@ from ..progress import progress_bar
 from .fingerprint import fingerprint
 from .options import AnnotationOptions
 from .shards import Counts, Result, cut_shards
-from .summary import Summary
+from .summary import ProgressLog, Summary
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -68,10 +68,12 @@ def run_job(job: AnnotationJob) -> Summary:
             if (done := resumed.records + resumed.rejects) < total:
                 results = _results(job, plan, collection, workspace.finished())
                 bar = progress_bar("Annotating", " records", total=total, initial=done)
+                log = ProgressLog(total, done)
                 with closing(results), bar:
                     for result in results:
                         workspace.save(result)
                         bar.update(result.counts.records + result.counts.rejects)
+                        log.update(result.counts.records + result.counts.rejects)
             counts = _sum(workspace.results())
             if counts.records + counts.rejects != total:
                 raise InputError("the input changed while the job ran. Start again with --overwrite.")

@@ -1,5 +1,7 @@
-"""The closing summary."""
+"""What a job says of its progress, and its closing summary."""
 
+import sys
+import time
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +18,27 @@ _READ_AS = {
     InputFormat.tsv: "TSV",
     InputFormat.parquet: "Parquet",
 }
+
+
+_LOG_SECONDS = 60
+
+
+class ProgressLog:
+    """A line each minute, where there is no terminal to show a bar."""
+
+    def __init__(self, total: int, done: int) -> None:
+        self._total, self._done, self._done_before = total, done, done
+        self._started = self._logged = time.monotonic()
+
+    def update(self, n_records: int) -> None:
+        """Count these records as done."""
+        self._done += n_records
+        now = time.monotonic()
+        if sys.stderr.isatty() or now - self._logged < _LOG_SECONDS:
+            return
+        self._logged = now
+        left = (now - self._started) * (self._total - self._done) / (self._done - self._done_before)
+        print(f"{self._done:,} of {self._total:,} records, {left / 60:,.0f} min left", file=sys.stderr)
 
 
 class Summary(NamedTuple):

@@ -1,7 +1,6 @@
 """Fitting a config to a language, a base pipeline and an encoder."""
 
 import json
-from math import ceil, sqrt
 from pathlib import Path
 from typing import Any
 
@@ -140,9 +139,3 @@ def use_upstream(config: Config, base: Path | None) -> None:
         config["corpora"][corpus]["upstream"] = []
     if base:
         freeze(config, base, names, names)
-
-
-def shorten_epochs(config: Config, n_gold: int, n_taught: int) -> None:
-    """With a teacher's tokens added, the steps grow as the square root of the corpus."""
-    training = config["training"]
-    training["max_epochs"] = ceil(training["max_epochs"] * sqrt(n_gold / (n_gold + n_taught)))

@@ -75,14 +75,10 @@ def _train(job: TrainingJob) -> TrainingResult:
             config, job.silver, job.output / "corpus", {*count_labels(splits.train, flat=flat), *old_labels}
         )
     config = configs.override(config, job.overrides)
-    taught = job.taught(nlp, *map(sentences_of, splits)) if job.taught else []
-    if taught and "training.max_epochs" not in job.overrides:
-        configs.shorten_epochs(config, sum(map(len, splits[0])), sum(map(len, taught)))
     if not flat:
         _use_spans_key(job, config, splits, trained)
 
     splits = for_reader(config, splits)
-    splits = Splits(splits.train + taught, splits.dev)
     meta = _meta(job, base)
     if job.refit:
         history = train_and_refit(job, config, splits, nlp, meta=meta, keep_last=dev_is_small)

@@ -1,12 +1,9 @@
 """What a training job is told, and the checks that need no data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-from spacy.language import Language
-from spacy.tokens import Doc
 
 from ..errors import InputError, check_choice
 from ..formats.labels import Labels
@@ -45,7 +42,6 @@ class TrainingJob:
     """Entries for the pipeline's meta.json."""
     gold_key: str | None = None
     """The span group that holds the gold in DocBins, if it is not the usual one."""
-    taught: Callable[[Language, list[Doc], list[Doc]], list[Doc]] | None = None
     parser: Path | None = None
     """The folder for the parser of `--grammar treebank`, where several jobs share one."""
 

@@ -1,44 +1,69 @@
-"""The distillation workflows: a teacher's run, the text that it labels, and the student's job."""
+"""The distillation workflows: the text that a teacher labels, and the student's run."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import spacy
-import srsly
 
-from ..files import replacing
 from ..formats import read_docs
-from ..training.distillation import Distillation, student_job
-from ..training.job import TrainingJob
-from ..training.loop import BEST
+from ..training.distilling.plan import Distillation
+from ..training.distilling.steps import DistillationResult, run_distillation
+from ..training.distilling.texts import write_records
+from ..training.result import BEST
 from .catalogue import CORPORA
 from .conversion import prepare_corpus
 from .runs import Run
+from .unlabelled import get_collection
 
-MAX_WORDS = 150_000
+_ASSETS = Path("assets")
+# Danish and Nynorsk text is scarce, so Bokmål is added to it.
+_COLLECTIONS = {
+    "norne-nob": ["nb"],
+    "norne-nno": ["nn", "nb"],
+    "dane": ["da", "nb"],
+    "turku": ["fi"],
+    "weibo": ["zh"],
+    "uner-zh": ["zh"],
+    "genia": ["bio"],
+    "genia-discontinuous": ["bio"],
+}
 
 
-def _write_texts(name: str) -> Path:
+def _training_text(name: str) -> Path:
     """The sentences of a corpus's training split, without their labels."""
     run = Run(CORPORA[name].model, name)
-    prepare_corpus(name, None, Path("assets"), run.data)
+    prepare_corpus(name, None, _ASSETS, run.data)
     docs = read_docs(run.data / "train.spacy", spacy.blank(run.corpus.lang), sentences=True)[0]
-    with replacing(run.data / "train-texts.jsonl") as temporary:
-        srsly.write_jsonl(temporary, ({"text": doc.text} for doc in docs))
+    write_records(run.data / "train-texts.jsonl", ({"text": doc.text} for doc in docs))
     return run.data / "train-texts.jsonl"
 
 
-def distilled_run(teacher: Run) -> Run:
-    return replace(teacher, config="distilled")
-
-
-def distilled_job(teacher: Run, gpu_id: int) -> TrainingJob:
-    related, usual = teacher.corpus.related, distilled_run(teacher).job(gpu_id)
-    texts = _write_texts(related) if related else None
-    distillation = Distillation(str(teacher.output / BEST), texts, max_words=MAX_WORDS)
-    job = student_job(distillation, usual.output, train=usual.train, dev=usual.dev, base=None)
+def _public_text(run: Run) -> tuple[list[Path], list[dict[str, str]]]:
+    """The files of text for a corpus, and their credits."""
+    files: list[Path] = []
+    credits = {}
+    for name in _COLLECTIONS.get(run.corpus_name, ()):
+        paths, sources = get_collection(name, _ASSETS)
+        files += [path for path in paths if path not in files]
+        credits |= {source.title: source.source for source in sources}
+    related = run.corpus.related
     if related:
-        usual.meta["sources"].append(CORPORA[related].source)
-    return replace(
-        job, overrides=usual.overrides, meta=usual.meta, gpu_id=gpu_id, resume=True, overwrite=True
-    )
+        files.append(_training_text(related))
+        credits[related] = CORPORA[related].source
+    return files, list(credits.values())
+
+
+def distilled_run(teacher: Run, seed: int = 0) -> Run:
+    """The student's run, which is named after its teacher's."""
+    return replace(teacher, config="distilled", seed=seed)
+
+
+def distil(
+    teacher: Run, seed: int, *, text: Path | None, words: int | None, gpu_id: int
+) -> DistillationResult:
+    """Train a student of a finished run, on `text` or else on public text. Its seeds share the labels."""
+    files, credits = ([text], [{"name": f"{text.name} (unlabelled text)"}]) if text else _public_text(teacher)
+    job = replace(distilled_run(teacher, seed).job(gpu_id), config="default", grammar=None)
+    job.meta["sources"] += credits
+    plan = Distillation([teacher.output / BEST], files, distilled_run(teacher, 0).output, max_words=words)
+    return run_distillation(plan, job)

@@ -4,7 +4,7 @@ import pytest
 import spacy
 from annotation.helpers import SMALL_SHARDS, archive, read_jsonl, rejects_of, write_jsonl, written
 
-from spacy_ner_grammar.annotation import job, local
+from spacy_ner_grammar.annotation import api, local, summary
 from spacy_ner_grammar.errors import InputError
 
 
@@ -13,14 +13,15 @@ def source(tmp_path):
     return write_jsonl(tmp_path / "in.jsonl", archive(3))
 
 
-def test_bad_records_go_to_the_rejects_and_set_the_status(annotate, tmp_path):
+def test_bad_records_go_to_the_rejects_and_set_the_status(annotate, tmp_path, monkeypatch):
+    monkeypatch.setattr(summary, "_LOG_SECONDS", 0)
     source, output = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
     source.write_bytes(b'{"text": "Oslo"}\n{"te\n{"text": "FAIL"}\n{"text": "\xf8"}\n{"text": ""}\n')
     result = annotate(source, output)
     assert result.exit_code == 3
     assert "Annotated 2 records" in result.stdout
     assert f"Rejected 3 records: see {rejects_of(output)}" in result.stdout
-    assert "5/5" in result.stderr
+    assert "5 of 5 records, 0 min left" in result.stderr
     assert [row["text"] for row in read_jsonl(output)] == ["Oslo", ""]
     rejects = read_jsonl(rejects_of(output))
     assert [(reject["file"], reject["line"]) for reject in rejects] == [("in.jsonl", n) for n in (2, 3, 4)]
@@ -102,7 +103,7 @@ def test_the_ray_address_may_stand_anywhere(annotate, monkeypatch, place):
     def stop(job):
         raise InputError(f"{job.model} {job.source} {job.output} at {job.address}")
 
-    monkeypatch.setattr(job, "run_job", stop)
+    monkeypatch.setattr(api, "run_job", stop)
     arguments = ["model", "in.txt", "out.jsonl"]
     arguments[place:place] = ["--ray", "head:6379"]
     with pytest.raises(InputError, match=r"^model in\.txt out\.jsonl at head:6379$"):

@@ -10,6 +10,7 @@ from spacy.language import Language
 from ...errors import InputError
 from ...formats.name_lists import NAME_LIST_SUFFIXES, read_patterns
 from ...pipeline.loading import find_pipeline, load_pipeline
+from ...process import use_gpu
 from .wrapping import Ensemble, wrap
 
 Teacher = str | Path | Language | Sequence[str | Path]
@@ -94,11 +95,7 @@ def load_teacher(name: Teacher, *, lang: str | None = None, gpu_id: int = -1) ->
     """
     if isinstance(name, Language):
         return name
-    if gpu_id >= 0:
-        try:
-            spacy.require_gpu(gpu_id)  # type: ignore[attr-defined]
-        except ValueError as error:
-            raise InputError(f"--gpu-id {gpu_id}: {error}") from None
+    use_gpu(gpu_id)
     members = [_load(path, lang, gpu_id) for path in find_teachers(name)]
     if len(members) == 1:
         return members[0]

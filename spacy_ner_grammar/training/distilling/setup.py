@@ -12,6 +12,7 @@ from spacy.util import registry
 from thinc.api import Config
 
 from ...errors import InputError
+from ..configs import set_path
 from .reader import create_silver_reader
 from .sources import gather_silver, read_silver
 
@@ -19,24 +20,33 @@ _EVALUATIONS = 20
 _SAMPLED_EXAMPLES = 20_000
 
 
+def check_labels(labels: Collection[str], gold_labels: Collection[str], source: Path) -> None:
+    """Refuse a teacher's labels unless the gold has them all."""
+    if not set(labels) <= set(gold_labels):
+        raise InputError(
+            f"gives the labels {sorted(labels)}, but the gold data has {sorted(gold_labels)}. "
+            "Rename the teacher's labels, or leave some out, with --labels on `annotate` or `distill`.",
+            source,
+        )
+
+
 def add_silver(config: Config, paths: Sequence[Path], folder: Path, gold_labels: Collection[str]) -> None:
     """Gather the silver labels in `folder`, and have the config train on them beside its gold."""
     path, labels = gather_silver(chain.from_iterable(read_silver(Path(path)) for path in paths), folder)
-    if not labels or not labels <= set(gold_labels):
+    try:
+        if not labels:
+            raise InputError("the silver data has no entities", paths[0])
+        check_labels(labels, gold_labels, paths[0])
+    except InputError:
         path.unlink()
-        found = f"the labels {sorted(labels)}" if labels else "no entities"
-        raise InputError(
-            f"the silver data has {found}, but the gold data has {sorted(gold_labels)}. "
-            "Rename the teacher's labels, or leave some out, with --labels on `annotate` or `distill`.",
-            paths[0] if len(paths) == 1 else None,
-        )
+        raise
     parameters = inspect.signature(create_silver_reader).parameters
     config["corpora"]["silver"] = {
         "@readers": "spacy_ner_grammar.Silver.v1",
-        "path": str(path.resolve()).replace("$", "$$"),
         "gold": "${corpora.train}",
         **{name: item.default for name, item in parameters.items() if item.default is not item.empty},
     }
+    set_path(config, config["corpora"]["silver"], "path", path.resolve())
     config["training"]["train_corpus"] = "corpora.silver"
 
 
@@ -63,6 +73,3 @@ def fit_silver_schedule(config: Config, gold_lengths: list[int], overrides: dict
     if isinstance(schedule, dict) and "epoch_steps" in schedule:
         for key, value in ("total_steps", steps), ("epoch_steps", pass_steps):
             schedule[key] = overrides.get(f"training.optimizer.learn_rate.{key}", value)
-    print(
-        f"Silver data: {corpus.index.n_words:,} words, {pass_steps:,} steps a pass, {steps:,} steps in all."
-    )

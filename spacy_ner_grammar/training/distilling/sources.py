@@ -41,8 +41,7 @@ def _from_docbin(path: Path) -> Iterator[Labelled]:
 
 
 def _from_unfinished(workspace: Workspace) -> Iterator[Labelled]:
-    print(f"{workspace.output} is unfinished: using what is labelled so far.")
-    for result in workspace.results():
+    for result in workspace.results() if workspace.is_resumable() else ():
         lines = io.StringIO(result.payload.decode(errors="surrogateescape"))
         yield from map(parse_record, read_jsonl(lines, f"{workspace.folder}, shard {result.number}", "text"))
 
@@ -53,7 +52,9 @@ def read_silver(path: Path) -> Iterator[Labelled]:
         yield from _from_unfinished(Workspace(path))
     elif path.is_dir():
         for file in sorted(path.iterdir()):
-            if not file.name.startswith(".") and not file.name.endswith((".rejects.jsonl", ".unfinished")):
+            if file.name.endswith(".unfinished"):
+                yield from _from_unfinished(Workspace(file.with_suffix("")))
+            elif not file.name.startswith(".") and not file.name.endswith(".rejects.jsonl"):
                 yield from read_silver(file)
     elif path.suffix == ".spacy" and path.exists():
         yield from _from_docbin(path)

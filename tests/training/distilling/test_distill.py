@@ -10,6 +10,7 @@ import tiny
 from spacy.tokens import DocBin
 from typer.testing import CliRunner
 
+import spacy_ner_grammar
 from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.layers.crf import ConstrainedCRF
@@ -17,8 +18,8 @@ from spacy_ner_grammar.pipeline.soft import SOFT_KEY, draw_entities
 from spacy_ner_grammar.runtime.entities import Entity, read_entities
 from spacy_ner_grammar.runtime.spans import write_entities
 from spacy_ner_grammar.runtime.tags import TagScheme
-from spacy_ner_grammar.training import teaching
-from spacy_ner_grammar.training.unlabelled import swap_names
+from spacy_ner_grammar.training.distilling import teaching
+from spacy_ner_grammar.training.distilling.texts import read_texts, with_other_names
 
 ONE_STEP = "--training.max_steps", 1
 
@@ -28,8 +29,7 @@ def distill(*arguments):
 
 
 def taught(output):
-    docs = DocBin().from_disk(output / "corpus" / "train.spacy").get_docs(spacy.blank("xx").vocab)
-    return [doc.text for doc in docs if SOFT_KEY in doc.spans]
+    return list(read_texts(output / "silver.jsonl"))
 
 
 @pytest.fixture
@@ -64,6 +64,7 @@ def test_nested_draws_give_a_span_one_label():
     assert all(len({entity.fragments for entity in drawn}) == len(drawn) for drawn in draws)
 
 
+@pytest.mark.slow
 def test_a_teacher_gives_the_rivals_of_its_entities_too(factory):
     nlp = tiny.untrained(factory)
     tiny.train(nlp, tiny.examples(nlp, factory), steps=8)
@@ -77,6 +78,7 @@ def test_a_teacher_gives_the_rivals_of_its_entities_too(factory):
         assert len({entity.fragments for entity in scores}) < len(scores)
 
 
+@pytest.mark.slow
 def test_a_student_learns_what_only_the_teacher_knows(train, export, factory, tmp_path):
     corpus = [(text, [e for e in found if not e[2:]]) for text, found in tiny.CORPORA[factory]]
     data, gold = (
@@ -92,27 +94,64 @@ def test_a_student_learns_what_only_the_teacher_knows(train, export, factory, tm
     assert [tiny.found(nlp(text), factory) for text, _ in corpus] == [sorted(found) for _, found in corpus]
 
 
-def test_the_teachers_data_and_grammar_are_the_default(treebank, texts, tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_the_teachers_data_is_the_default_and_done_steps_are_skipped(treebank, texts, tmp_path, monkeypatch):
     command = treebank / "model-best", texts, "--output", tmp_path / "out", *ONE_STEP
     distill(*command)
     student, teacher = (spacy.load(folder / "model-best") for folder in (tmp_path / "out", treebank))
+    assert (
+        student.pipe_names == ["norg"] and student.get_pipe("norg").labels == teacher.get_pipe("norg").labels
+    )
+    assert taught(tmp_path / "out")[0] == "Ola bor her ." and len(taught(tmp_path / "out")) > 10
+    monkeypatch.setattr(teaching, "run_job", pytest.fail)
+    printed = distill(*command, "--resume")
+    assert "already trained" in printed and "The text has" not in printed
+    distill(*command, "--grammar", "pretrained", "--overwrite")
+    student = spacy.load(tmp_path / "out" / "model-best")
     assert student.pipe_names == teacher.pipe_names
     assert student.get_pipe("parser").model.to_bytes() == teacher.get_pipe("parser").model.to_bytes()
-    assert taught(tmp_path / "out")[0] == "Ola bor her ." and len(taught(tmp_path / "out")) > 10
-    monkeypatch.setattr(teaching, "load_pipeline", pytest.fail)
-    assert "already trained" in distill(*command, "--resume")
 
 
-def test_text_is_cut_and_capped_and_gold_sentences_are_left_out(treebank, tmp_path):
+@pytest.mark.slow
+def test_text_is_cut_and_capped_and_more_words_cost_only_the_difference(treebank, tmp_path):
     dev = next(DocBin().from_disk(treebank / "corpus/dev.spacy").get_docs(spacy.blank("nb").vocab)).text
-    lines = [dev, "", " ", "Hei .", "Hei .", " ".join(f"ord{i}" for i in range(1000))]
+    lines = [dev, "", " ", "Hei .", "Hei .", " ".join(f"ord{i}" for i in range(1080))]
     (tmp_path / "t.jsonl").write_text("".join(json.dumps({"body": line}) + "\n" for line in lines))
-    options = "--text-field", "body", "--swaps", 0, "--max-words", 300, *ONE_STEP
-    printed = distill(treebank / "model-best", tmp_path / "t.jsonl", "--output", tmp_path / "out", *options)
-    assert "what --max-words allows" in printed
-    assert [len(text.split()) for text in taught(tmp_path / "out")] == [2, 200, 200]
+    options = "--output", tmp_path / "out", "--text-field", "body", "--swaps", 0, "--overwrite", *ONE_STEP
+    distill(treebank / "model-best", tmp_path / "t.jsonl", *options, "--max-words", 300)
+    first = taught(tmp_path / "out")
+    assert [len(text.split()) for text in first if text != "Hei ."] == [120, 120, 120]
+    printed = distill(treebank / "model-best", tmp_path / "t.jsonl", *options)
+    held_out = list(read_texts(tmp_path / "out/held-out.jsonl"))
+    everything = taught(tmp_path / "out")
+    assert sorted(len(text.split()) for text in everything + held_out) == [2] + [120] * 9
+    assert everything[: len(first)] == first
+    assert f"labels {len(everything) - len(first)} passages" in printed
 
 
+@pytest.mark.slow
+def test_a_list_of_names_teaches_a_student_with_no_gold(tmp_path):
+    people, places = ["Kari", "Ola Holm", "Eva", "Per Lund"], ["Oslo", "Bodø", "Mo i Rana"]
+    rows = [f"{name},PERSON" for name in people] + [f"{name},GPE" for name in places] + ["dag,DATE"]
+    (tmp_path / "names.csv").write_text("\n".join(["name,label", *rows]), encoding="utf-8")
+    texts = [f"I dag kom {a} til {b} for {n} gang." for a in people for b in places for n in range(25)]
+    result = spacy_ner_grammar.distill(
+        tmp_path / "names.csv",
+        iter(texts),
+        output=tmp_path / "$out",
+        lang="nb",
+        base="none",
+        labels="PERSON=PER,GPE",
+        overrides={"training.max_steps": 60, "training.eval_frequency": 60},
+    )
+    assert result.agreement > 0.95 and "agreement with the teacher, not accuracy" in result.warnings[-1]
+    found = result.load()("I dag kom Ola Holm til Bodø for siste gang.").ents
+    assert [(span.text, span.label_) for span in found] == [("Ola Holm", "PER"), ("Bodø", "GPE")]
+    held_out = set(read_texts(result.output / "held-out.jsonl"))
+    assert len(held_out) > 20 and not held_out & set(taught(result.output))
+
+
+@pytest.mark.slow
 def test_nested_gold_under_another_key_is_kept(train, export, texts, tmp_path):
     data = export("data.jsonl", tiny.CORPORA["tcaa"][:1])
     options = "--model tcaa --lang en --base none --components.tcaa.spans_key bio --training.max_steps 1"
@@ -126,13 +165,14 @@ def test_nested_gold_under_another_key_is_kept(train, export, texts, tmp_path):
 def test_names_are_swapped_within_their_label():
     nlp = spacy.blank("nb")
     docs = [tiny.gold_doc(nlp, *row) for row in tiny.CORPORA["norg"]]
-    swapped = list(swap_names(docs, 30))
+    swapped = list(with_other_names(docs, 30))
     assert len(swapped) == 90
     assert set(swapped[::3]) == {
         f"{person} bor i {place} nå ." for person in ("Ola", "Kari Holm") for place in ("Bodø", "Mo i Rana")
     }
 
 
+@pytest.mark.slow
 def test_a_mistake_is_named(treebank, export, texts, tmp_path):
     teacher, output = treebank / "model-best", ("--output", tmp_path / "out")
     shutil.copytree(teacher, tmp_path / "moved")
@@ -141,9 +181,10 @@ def test_a_mistake_is_named(treebank, export, texts, tmp_path):
     (tmp_path / "blank.txt").write_text("\n")
     gold = export("gold.jsonl", tiny.CORPORA["norg"])
     for arguments, message in [
-        ((treebank / "grammar/model-best", texts, *output), "a teacher needs one of norg"),
+        ((treebank / "grammar/model-best", texts, *output, "--base", "none"), "found no entities"),
         ((teacher, texts, "--output", treebank, "--overwrite"), "holds the teacher"),
-        ((tmp_path / "moved", texts, *output), "--train and --dev"),
+        ((tmp_path / "moved", texts, *output), "too little to hold some out|found no entities"),
+        ((tmp_path / "other.csv", texts, *output), "give --lang"),
         ((teacher, tmp_path / "missing.txt", *output), "missing.txt: no such file"),
         ((teacher, tmp_path / "bad.jsonl", *output), "bad.jsonl.*2.*not a string"),
         ((teacher, tmp_path / "other.csv", *output), "'id', 'body'"),
