@@ -13,7 +13,7 @@ from ..files import locked_folder
 from ..pipeline.loading import find_pipeline
 from ..runtime.entities import GOLD_KEY
 from . import configs, fine_tuning
-from .data import LEAST_DEV_ENTITIES, Splits, check_data, copy_gold, count_labels, read_splits, sentences_of
+from .data import LEAST_DEV_ENTITIES, Splits, check_data, copy_gold, count_labels, read_splits
 from .device import training_device
 from .distilling.setup import add_silver
 from .grammar import use_grammar

@@ -63,7 +63,7 @@ def distil(
 ) -> DistillationResult:
     """Train a student of a finished run, on `text` or else on public text. Its seeds share the labels."""
     files, credits = ([text], [{"name": f"{text.name} (unlabelled text)"}]) if text else _public_text(teacher)
-    job = replace(distilled_run(teacher, seed).job(gpu_id), config="default", grammar=None)
+    job = replace(distilled_run(teacher, seed).job(gpu_id), config="default", grammar=None, encoder=None)
     job.meta["sources"] += credits
     plan = Distillation([teacher.output / BEST], files, distilled_run(teacher, 0).output, max_words=words)
     return run_distillation(plan, job)

@@ -16,6 +16,7 @@ from spacy_ner_grammar.evaluation import evaluate_pipeline
 from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.models.table import MODELS
 from spacy_ner_grammar.training.configs import override, shipped_config
+from spacy_ner_grammar.training.distilling.texts import read_texts
 from spacy_ner_grammar.workflows.ablations import PAPERS, paper_runs
 from spacy_ner_grammar.workflows.runs import Run
 from spacy_ner_grammar.workflows.tables import write_rows
@@ -72,10 +73,10 @@ def test_the_benchmark_gives_the_scorers_figures_for_every_finished_model(checko
     student = Run("norg", config="distilled").output
     assert "NorNE Nynorsk" in str(json.loads((student / "model-best/meta.json").read_bytes())["sources"])
     vocab = spacy.blank("nb").vocab
-    taught, related, test = (
+    taught = set(read_texts(student / "silver.jsonl"))
+    related, test = (
         {doc.text.strip() for path in paths for doc in DocBin().from_disk(path).get_docs(vocab)}
         for paths in (
-            (student / "taught").iterdir(),
             [Path("corpus/norne-nno/train.spacy")],
             [Path("corpus/norne-nob/test.spacy")],
         )
