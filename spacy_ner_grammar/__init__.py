@@ -9,6 +9,7 @@ _API = {
     "evaluate": "evaluation.api",
     "annotate": "annotation.api",
     "distill": "training.distilling.api",
+    "audit": "training.auditing",
 }
 __all__ = list(_API)
 

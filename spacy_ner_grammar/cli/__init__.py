@@ -7,6 +7,7 @@ import typer
 from ..errors import InputError
 from ..process import find_codecs_once
 from .annotate import annotate
+from .audit import audit
 from .convert import convert
 from .distill import distill
 from .evaluate import evaluate
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(convert)
-for _command in train, distill:
+for _command in train, distill, audit:
     app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(_command)
 app.command()(evaluate)
 app.command()(annotate)

@@ -14,7 +14,9 @@ UNDER_THE_FLOOR = 3
 
 
 def evaluate(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A spaCy pipeline: a folder or a name.")],
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A spaCy pipeline, Hugging Face model or file of names.")
+    ],
     data: Annotated[Path, typer.Argument(metavar="DATA", help="Gold data: anything that convert reads.")],
     json_path: Annotated[
         Path | None, typer.Option("--json", dir_okay=False, help="Write the figures as JSON.")
@@ -49,9 +51,13 @@ def evaluate(
             help="The span group that holds the predictions, or ents for doc.ents. Default: detect."
         ),
     ] = None,
+    lang: Annotated[
+        str | None, typer.Option(help="The language, if MODEL is no spaCy pipeline. Default: xx, for any.")
+    ] = None,
+    gpu_id: Annotated[int, typer.Option(help="The GPU to run on, or -1 for the CPU.")] = -1,
 ) -> None:
-    """Score any spaCy pipeline against gold entities."""
-    check_outputs([json_path, html_path], [data, train])
+    """Score any entity recogniser against gold entities."""
+    check_outputs([json_path, html_path], [data, train, Path(model), Path(compare or model)])
 
     from ..evaluation import api
     from ..evaluation.gate import parse_floor, shortfalls
@@ -67,6 +73,8 @@ def evaluate(
         compare=compare,
         robustness=robustness,
         spans_key=spans_key,
+        lang=lang,
+        gpu_id=gpu_id,
     )
     typer.echo(str(result))
     if json_path is not None:

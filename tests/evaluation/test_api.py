@@ -34,6 +34,13 @@ def test_paths_docs_and_examples_give_the_same_result(tmp_path):
         evaluate(nlp, [{"text": "Ada"}])
 
 
+def test_a_list_of_names_is_a_model(tmp_path):
+    (tmp_path / "names.csv").write_text("name,label\n北京,LOC\n", encoding="utf-8")
+    docs = [gold("在北京", ("LOC", 0, 1)), gold("北京", ("LOC", 0, 1))]
+    assert counts(evaluate(tmp_path / "names.csv", docs).figures["overall"]) == (1, 2, 1)
+    assert counts(evaluate(tmp_path / "names.csv", docs, lang="zh").figures["overall"]) == (1, 2, 2)
+
+
 def test_labels_apply_to_the_model_the_gold_and_the_second_model():
     nlp = ruler({"Ada": "PERSON", "Oslo": "GPE", "Monday": "DATE"})
     result = evaluate(nlp, DOCS, labels="PERSON=PER,ORGG", compare=nlp, train=DOCS[:1])

@@ -5,7 +5,7 @@ from evaluation.scripted import gold, scripted
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
-from spacy_ner_grammar import evaluate
+from spacy_ner_grammar import audit, evaluate
 from spacy_ner_grammar.evaluation.figures import run_evaluation
 from spacy_ner_grammar.evaluation.report.page import render_report
 
@@ -203,3 +203,12 @@ def test_a_notebook_gets_the_report_in_a_frame_that_works(open_page):
     report = open_page(f'<meta charset="utf-8">{result._repr_html_()}').frame_locator("iframe")
     report.locator("#kinds a.missed").click()
     assert kinds(report) == ["Missed"]
+
+
+def test_the_audit_page_has_the_same_filters(open_page):
+    docs = [gold("<b>Oslo</b> is big", *found) for found in [[("LOC", 0, 1)]] * 3 + [[("ORG", 0, 1)], []]]
+    page = open_page(audit(docs, lang="en", folds=0).to_html())
+    assert kinds(page) == ["Wrong label", "Unmarked"]
+    page.click("#kinds a.unmarked")
+    assert page.locator(f"{ROWS} p").all_text_contents() == ["<b>Oslo</b> is big", "<b>Oslo</b>LOC is big"]
+    assert "sentence 5" in page.inner_text(ROWS)

@@ -51,19 +51,24 @@ def excerpts(mistakes: list[Mistake]) -> list[Excerpt]:
     predicted: dict[int, list[Entity]] = {}
     found = []
     for mistake in mistakes:
-        sentence, text = mistake.prediction.sentence, mistake.prediction.text
-        if sentence.number not in predicted:
-            predicted[sentence.number] = sorted(mistake.prediction.entities)
-        start, end = _window(sentence, [e for e in (mistake.gold, mistake.predicted) if e is not None])
-        excerpt = Excerpt(
-            mistake,
-            _pieces(text, start, end, sentence.entities, mistake.gold),
-            _pieces(text, start, end, predicted[sentence.number], mistake.predicted),
-            cut_before=start > 0,
-            cut_after=end < len(text),
-        )
-        found.append(excerpt)
+        number = mistake.prediction.sentence.number
+        if number not in predicted:
+            predicted[number] = sorted(mistake.prediction.entities)
+        found.append(excerpt(mistake, predicted[number]))
     return found
+
+
+def excerpt(mistake: Mistake, predicted: list[Entity]) -> Excerpt:
+    """`predicted` are the entities to show beside the gold, in order."""
+    sentence, text = mistake.prediction.sentence, mistake.prediction.text
+    start, end = _window(sentence, [e for e in (mistake.gold, mistake.predicted) if e is not None])
+    return Excerpt(
+        mistake,
+        _pieces(text, start, end, sentence.entities, mistake.gold),
+        _pieces(text, start, end, predicted, mistake.predicted),
+        cut_before=start > 0,
+        cut_after=end < len(text),
+    )
 
 
 def _window(sentence: Sentence, entities: list[Entity]) -> tuple[int, int]:

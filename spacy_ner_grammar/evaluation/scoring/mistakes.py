@@ -20,6 +20,11 @@ class Mistake(NamedTuple):
         return None if self.predicted is None else self.prediction.entities[self.predicted]
 
     @property
+    def entity(self) -> Entity:
+        """The gold entity, or else the predicted one."""
+        return next(entity for entity in (self.gold, self.predicted) if entity is not None)
+
+    @property
     def key(self) -> tuple[int, Entity | None, Entity | None]:
         """What tells it from the pipeline's other mistakes."""
         return self.prediction.sentence.number, self.gold, self.predicted
