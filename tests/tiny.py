@@ -14,6 +14,7 @@ from thinc.api import Adam
 FACTORIES = ("norg", "bem_ner", "tcaa")
 KEYS = {"norg": "norg", "bem_ner": "bem_ner", "tcaa": "sc"}
 OPTIONS = {"norg": "norg", "bem_ner": "bem", "tcaa": "tcaa"}  # What --model calls each.
+ARCHITECTURES = {"norg": "NorG", "bem_ner": "BEM", "tcaa": "TCAA"}
 LANGS = {"norg": "nb", "bem_ner": "zh", "tcaa": "en"}
 
 # An entity is its label and the text of each fragment.
@@ -101,14 +102,15 @@ def add_vectors(nlp):
         )
 
 
-def untrained(factory, model=None, *, vectors=False, **settings):
+def untrained(factory, model=None, *, vectors=False, version=2, **settings):
     fix_random_seed(0)
     nlp = spacy.blank(LANGS[factory])
     if vectors:
         add_vectors(nlp)
     model = MODELS[factory] | (model or {})
     if "words" in model:
-        model["words"] = _WORDS | model["words"]
+        model["words"] = {"@misc": f"spacy_ner_grammar.Words.v{version}"} | _WORDS | model["words"]
+    model["@architectures"] = f"spacy_ner_grammar.{ARCHITECTURES[factory]}.v{version}"
     nlp.add_pipe(factory, config={"model": model, **settings})
     return nlp
 
@@ -156,3 +158,12 @@ def python(*arguments, **options):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def sequences(lengths):
+    import torch
+
+    from spacy_ner_grammar.layers.sequences import Sequences
+    from spacy_ner_grammar.runtime.features.reader import padded_layout
+
+    return Sequences(*map(torch.from_numpy, padded_layout([int(length) for length in lengths])))

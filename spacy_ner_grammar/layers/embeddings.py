@@ -1,29 +1,28 @@
-"""Input layers that the three networks share."""
-
-from dataclasses import dataclass
+"""Layers that turn a unit's features into vectors."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..errors import InputError
-from .batch import Batch, take
+from ..runtime.arrays import Batch, Words
+from ..runtime.features.hashing import N_DEPENDENCY_ROWS, N_LETTER_ROWS
+from ..runtime.features.lexicon import MAX_WORD_LENGTH, N_RANKS
+from .sequences import take
 
-# Odd multipliers for multiply-shift hashing. Saved weights depend on them.
-_MULTIPLIERS = (0x2545F4914F6CDD1D, 0x5851F42D4C957F2D)
+N_PARTS_OF_SPEECH = 21
+_LETTER_WIDTH = 24
 
 
 class HashEmbedding(nn.Module):
-    """Embeds any 64-bit key as the sum of two rows, so there is no vocabulary to store or outgrow."""
+    """Embeds a key as the sum of the two rows that `hash_rows` gives it."""
 
     def __init__(self, n_rows: int, width: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.randn(n_rows, width) * 0.1)
 
-    def forward(self, keys: Tensor) -> Tensor:
-        """keys: (...,) to (..., width)."""
-        rows = torch.stack([keys * multiplier for multiplier in _MULTIPLIERS]) >> 32
-        return F.embedding(rows % len(self.weight), self.weight).sum(dim=0)
+    def forward(self, rows: Tensor) -> Tensor:
+        """rows: (..., 2) to (..., width)."""
+        return take(self.weight, rows[..., 0]) + take(self.weight, rows[..., 1])
 
 
 class CharacterCNN(nn.Module):
@@ -44,82 +43,101 @@ def drop_rows(x: Tensor, rate: float, training: bool) -> Tensor:
     """Blank whole vectors of x: (..., width), unscaled, as if their words were unknown."""
     if not training or not rate:
         return x
-    return x * (torch.rand(*x.shape[:-1], 1, device=x.device) >= rate)
-
-
-class Input(nn.Module):
-    """Joins a unit's embeddings and its encoder output, applies dropout, and narrows it to `width` if set."""
-
-    def __init__(self, joined_width: int, width: int) -> None:
-        super().__init__()
-        if not joined_width:
-            raise InputError("the model has no input: turn on vectors, an embedding or a tok2vec")
-        self.projection = nn.Linear(joined_width, width) if width else nn.Identity()
-        self.width = width or joined_width
-
-    def project_first(self, parts: list[Tensor]) -> Tensor:
-        """What the first parts add to the output, or with no projection, the start of the output."""
-        x = torch.cat(parts, dim=1)
-        if isinstance(self.projection, nn.Linear):
-            return F.linear(x, self.projection.weight[:, : x.shape[1]], self.projection.bias)
-        return x
-
-    def forward(self, parts: list[Tensor], batch: Batch) -> Tensor:
-        """parts: (n_units, any width) each, to (n_units, self.width).
-
-        In prediction, the feature `projected` from `project_first` may stand for the first parts.
-        """
-        parts = parts if batch.encoded is None else [*parts, batch.encoded]
-        if (first := batch.features.get("projected")) is None:
-            return self.projection(F.dropout(torch.cat(parts, dim=1), batch.dropout, self.training))
-        if parts and isinstance(self.projection, nn.Linear):
-            rest = torch.cat(parts, dim=1)
-            return torch.addmm(first, rest, self.projection.weight[:, -rest.shape[1] :].T)
-        return torch.cat([first, *parts], dim=1)
-
-
-@dataclass(frozen=True)
-class WordSettings:
-    vectors: bool
-    parts: bool
-    lowercase: bool
-    attributes: tuple[str, ...]
-    attribute_width: int
-    n_rows: int
-    character_width: int
-    word_dropout: float
+    return x * (torch.rand(*x.shape[:-1], 1, dtype=x.dtype, device=x.device) >= rate)
 
 
 class WordEmbedding(nn.Module):
-    """A word's pretrained vector, hashed attributes and spelling, computed once for each distinct word.
+    """A word's pretrained vectors, hashed attributes and spelling. A width of 0 leaves that part out.
 
-    Features: `word` (n_units,) indexes `vectors` (n_words, vector_width), `attributes`
-    (n_words, n_attributes) and `spelling` (n_words, length), code points padded with zeros.
+    With `pretrained_letters`, the spelling comes as vectors, and not as rows of a learned table.
     """
 
-    def __init__(self, settings: WordSettings, vector_width: int) -> None:
+    def __init__(
+        self,
+        *,
+        vector_width: int,
+        n_attributes: int,
+        attribute_width: int,
+        n_rows: int,
+        character_width: int,
+        word_dropout: float,
+        piece_width: int = 0,
+        pretrained_letters: bool = False,
+    ) -> None:
         super().__init__()
-        self.settings = settings
-        self.width = (
-            vector_width + len(settings.attributes) * settings.attribute_width + settings.character_width
-        )
-        if settings.attributes:
-            self.attributes = HashEmbedding(settings.n_rows, settings.attribute_width)
-        if settings.character_width:
-            self.characters = HashEmbedding(1024, 24)
-            self.spelling = CharacterCNN(24, settings.character_width)
+        self.word_dropout = word_dropout
+        self.width = vector_width + n_attributes * attribute_width + character_width + 3 * piece_width
+        if n_attributes:
+            self.attributes = HashEmbedding(n_rows, attribute_width)
+        if character_width:
+            self.characters = (
+                nn.Identity() if pretrained_letters else HashEmbedding(N_LETTER_ROWS, _LETTER_WIDTH)
+            )
+            self.spelling = CharacterCNN(
+                vector_width if pretrained_letters else _LETTER_WIDTH, character_width
+            )
 
-    def forward(self, features: dict[str, Tensor]) -> list[Tensor]:
-        """The parts of each unit's embedding, (n_units, any width) each."""
-        if "projected" in features:
-            return []
-        settings, parts = self.settings, []
-        if settings.vectors:
-            parts.append(features["vectors"])
-        if settings.attributes:
-            keys = features["attributes"]
-            parts += self.attributes(keys + torch.arange(keys.shape[1], device=keys.device)).unbind(1)
-        if settings.character_width:
-            spelling = features["spelling"]
-            parts.append(self.spelling(self.characters(spelling), spelling != 0))
-        return [drop_rows(take(x, features["word"]), settings.word_dropout, self.training) for x in parts]
+    def forward(self, words: Words[Tensor]) -> list[Tensor]:
+        """The parts of each word's embedding, (n_words, any width) each."""
+        parts = []
+        if words.vectors is not None:
+            parts.append(words.vectors)
+        if words.attributes is not None:
+            parts += self.attributes(words.attributes).unbind(1)
+        if words.spelling is not None:
+            parts.append(self.spelling(self.characters(words.spelling), words.spelled))
+        if words.pieces is not None:
+            parts.append(words.pieces)
+        return parts
+
+
+class GrammarEmbedding(nn.Module):
+    """A unit's lemma stamp, part of speech and dependency label. A width of 0 leaves that part out."""
+
+    def __init__(self, *, lemma_stamp: bool, pos_width: int, dep_width: int, dropout: float) -> None:
+        super().__init__()
+        self.lemma_stamp = lemma_stamp
+        self.dropout = dropout
+        self.width = lemma_stamp + pos_width + dep_width
+        self.pos = nn.Linear(N_PARTS_OF_SPEECH, pos_width) if pos_width else None
+        self.dep = HashEmbedding(N_DEPENDENCY_ROWS, dep_width) if dep_width else None
+
+    def forward(self, batch: Batch[Tensor]) -> Tensor:
+        """(n_units, self.width)."""
+        parts = []
+        if batch.lemma_stamp is not None and self.lemma_stamp:
+            parts.append(batch.lemma_stamp[:, None].float())
+        if batch.pos is not None and self.pos is not None:
+            parts.append(take(F.elu(self.pos.weight.T + self.pos.bias), batch.pos))
+        if self.dep is not None:
+            parts.append(self.dep(batch.dep))
+        # An upstream model is surer on its own training text than on new text: learn to do without it.
+        return drop_rows(torch.cat(parts, dim=1), self.dropout, self.training)
+
+
+class MatchEmbedding(nn.Module):
+    """Gives each character the words that begin at it, run through it, and end at it.
+
+    Every match counts, so no segmentation is chosen and none can be wrong.
+    """
+
+    def __init__(self, vector_width: int, width: int, *, word_dropout: float) -> None:
+        super().__init__()
+        self.word_dropout = word_dropout
+        self.projection = nn.Linear(vector_width, width)
+        self.kinds = nn.Embedding(MAX_WORD_LENGTH * N_RANKS, width)
+        nn.init.normal_(self.kinds.weight, std=0.1)
+        self.weight = nn.Linear(width, 1)
+        self.width = 3 * width
+
+    def forward(self, batch: Batch[Tensor]) -> Tensor:
+        """(n_units, self.width)."""
+        assert batch.match_vectors is not None and batch.match_places is not None
+        words = self.projection(drop_rows(batch.match_vectors, self.word_dropout, self.training))
+        words = words + self.kinds(batch.match_kinds)
+        weights = F.softplus(self.weight(words))
+        match, place = batch.match_places.unbind(1)
+        weighted = take(torch.cat([words * weights, weights], dim=1), match)
+        sums = weighted.new_zeros(3 * batch.slots.shape[0], weighted.shape[1])
+        sums = sums.index_add(0, place, weighted).unflatten(0, (-1, 3))
+        return (sums[..., :-1] / (0.5 + sums[..., -1:].sum(dim=1, keepdim=True))).flatten(1)

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..errors import check_choice
-from .batch import Sequences, take
+from .sequences import Sequences, take
 
 
 class Bidirectional(nn.Module):
@@ -22,10 +22,11 @@ class Bidirectional(nn.Module):
 
     def forward(self, x: Tensor, sequences: Sequences) -> Tensor:
         """x: (n_units, input_width) to (n_units, width)."""
-        halves = [
-            torch.cat([cell(take(x, rows))[0].flatten(0, 1) for rows in tables]).index_select(0, places)
-            for cell, (tables, places) in zip((self.ahead, self.back), sequences.sweeps, strict=True)
-        ]
+        halves = []
+        for cell, backwards in (self.ahead, False), (self.back, True):
+            rows, places = sequences.steps(backwards=backwards)
+            output, _ = cell(take(x, rows))
+            halves.append(output.flatten(0, 1).index_select(0, places))
         return torch.cat(halves, dim=1)
 
 
@@ -55,6 +56,7 @@ class Encoder(nn.Module):
             for size in [input_width] + [width] * (depth - 1)
         )
         self.dropout = nn.Dropout(dropout)
+        self.width = width
 
     def forward(self, x: Tensor, sequences: Sequences) -> Tensor:
         """x: (n_units, input_width) to (n_units, width)."""

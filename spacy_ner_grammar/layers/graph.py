@@ -1,6 +1,8 @@
-"""Message passing over the dependency tree."""
+"""Message passing over the dependency tree.
 
-from typing import Any
+x is (n_units, input_width). heads is (n_units,): each unit's head, or its own row for a root.
+labels is (n_units, label_width), for the arc to that head.
+"""
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +12,74 @@ from ..errors import InputError, check_choice
 
 KINDS = ("attention", "gcn", "chebyshev")
 DIRECTIONS = ("down", "up")
+_NEGATIVE_SLOPE = 0.2
+
+
+def _glorot(*shape: int) -> nn.Parameter:
+    bound = (6 / (shape[-2] + shape[-1])) ** 0.5
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+
+
+class TreeAttention(nn.Module):
+    """torch-geometric's GATConv, with its names for the weights, on a tree with a loop at every unit.
+
+    A unit has at most one head, so no list of edges is needed. That makes it faster than GATConv, lets it
+    export to ONNX, and spares every load the seconds that importing torch-geometric takes.
+    """
+
+    def __init__(
+        self, input_width: int, width: int, *, n_heads: int, label_width: int, direction: str
+    ) -> None:
+        super().__init__()
+        self.direction = direction
+        self.lin = nn.ParameterDict({"weight": _glorot(width, input_width)})
+        self.lin_edge = nn.ParameterDict({"weight": _glorot(width, label_width)})
+        self.att_src = _glorot(1, n_heads, width // n_heads)
+        self.att_dst = _glorot(1, n_heads, width // n_heads)
+        self.att_edge = _glorot(1, n_heads, width // n_heads)
+        self.bias = nn.Parameter(torch.zeros(width))
+
+    def forward(self, x: Tensor, heads: Tensor, labels: Tensor, loop_label: Tensor) -> Tensor:
+        """loop_label: (label_width,). Returns (n_units, width)."""
+        # Units lie along the last axis, because a head's few channels are too narrow for vector code.
+        shape = self.att_src.shape[1:]
+        values = (self.lin["weight"] @ x.T).unflatten(0, shape)
+        source, target = torch.bmm(torch.stack([self.att_src[0], self.att_dst[0]], 1), values).unbind(1)
+        by_label = (self.att_edge[0, :, :, None] * self.lin_edge["weight"].unflatten(0, shape)).sum(dim=1)
+        label = by_label @ labels.T
+        loop = F.leaky_relu(source + target + by_label @ loop_label[:, None], _NEGATIVE_SLOPE)
+        if self.direction == "down":
+            arc = F.leaky_relu(source.index_select(1, heads) + target + label, _NEGATIVE_SLOPE)
+            mixed = self._from_heads(values, heads, arc, loop)
+        else:
+            arc = F.leaky_relu(source + target.index_select(1, heads) + label, _NEGATIVE_SLOPE)
+            mixed = self._from_dependents(values, heads, arc, loop)
+        return mixed.flatten(0, 1).T + self.bias
+
+    def _from_heads(self, values: Tensor, heads: Tensor, arc: Tensor, loop: Tensor) -> Tensor:
+        # A root is its own head, so its two weights do not matter.
+        of_heads = values.gather(2, heads.expand_as(values))
+        return values + (of_heads - values) * (arc - loop).sigmoid()[:, None]
+
+    def _from_dependents(self, values: Tensor, heads: Tensor, arc: Tensor, loop: Tensor) -> Tensor:
+        # A root's arc to itself takes the place of its loop.
+        attached = heads != torch.arange(heads.shape[0], device=heads.device)
+        loop = loop.masked_fill(~attached, -torch.inf)
+        into = heads.expand_as(arc)
+        peak = loop.scatter_reduce(1, into, arc, "amax").detach()
+        arc = (arc - peak.gather(1, into)).exp()
+        loop = (loop - peak).exp()
+        mixed = (values * loop[:, None]).scatter_add(2, heads.expand_as(values), values * arc[:, None])
+        return mixed / loop.scatter_add(1, into, arc)[:, None]
+
+
+def _convolution(kind: str, input_width: int, width: int) -> nn.Module:
+    from torch_geometric.nn import ChebConv, GCNConv
+
+    if kind == "gcn":
+        return GCNConv(input_width, width)
+    # The default, symmetric normalisation gives no weight to an arc into a leaf.
+    return ChebConv(input_width, width, K=2, normalization="rw")
 
 
 class TreeLayer(nn.Module):
@@ -25,9 +95,6 @@ class TreeLayer(nn.Module):
         label_width: int,
         directions: tuple[str, ...],
     ) -> None:
-        # Importing torch_geometric takes seconds, and spaCy imports this module for every pipeline.
-        from torch_geometric.nn import ChebConv, GATConv, GCNConv
-
         super().__init__()
         check_choice("graph", kind, KINDS)
         if width % n_heads:
@@ -39,70 +106,23 @@ class TreeLayer(nn.Module):
         for direction in directions:
             check_choice("a direction", direction, DIRECTIONS)
             if kind == "attention":
-                layer = GATConv(
-                    input_width, width // n_heads, n_heads, edge_dim=label_width, add_self_loops=False
+                self.layers[direction] = TreeAttention(
+                    input_width, width, n_heads=n_heads, label_width=label_width, direction=direction
                 )
-            elif kind == "gcn":
-                layer = GCNConv(input_width, width)
             else:
-                # The default, symmetric normalisation gives no weight to an arc into a leaf.
-                layer = ChebConv(input_width, width, K=2, normalization="rw")
-            self.layers[direction] = layer
+                self.layers[direction] = _convolution(kind, input_width, width)
         if kind == "attention":
             self.loop_label = nn.Parameter(torch.zeros(label_width))
         self.width = width * len(self.layers)
 
     def forward(self, x: Tensor, heads: Tensor, labels: Tensor) -> Tensor:
-        """x: (n_units, input_width) to (n_units, self.width).
-
-        heads: (n_units,), each unit's head, or its own row for a root.
-        labels: (n_units, label_width), for the arc to that head. Only attention reads them.
-        """
-        rows = torch.arange(len(x), device=x.device)
-        attached = heads != rows
-        if self.kind == "attention" and not self.training:
-            return F.elu(torch.cat(self._attend(x, heads, labels, attached))).T
-        edges = torch.stack([heads[attached], rows[attached]])
-        extra = []
+        """Returns (n_units, self.width). Only attention reads the labels."""
         if self.kind == "attention":
-            # GATConv's own self loops would replace the root's, and with it the root's label.
-            edges = torch.cat([edges, rows.expand(2, -1)], dim=1)
-            loops = torch.where(attached[:, None], self.loop_label, labels)
-            extra.append(torch.cat([labels[attached], loops]))
-        outputs = [
-            layer(x, edges if direction == "down" else edges.flip(0), *extra)
-            for direction, layer in self.layers.items()
-        ]
-        return F.elu(torch.cat(outputs, dim=1))
-
-    def _attend(self, x: Tensor, heads: Tensor, labels: Tensor, attached: Tensor) -> list[Tensor]:
-        """What the GATConvs compute, with no list of edges: a unit has one loop, and at most one head."""
-        outputs = []
-        layer: Any
-        for direction, layer in self.layers.items():
-            # Units lie along the last axis, because a head's few channels are too narrow for vector code.
-            values = (layer.lin.weight @ x.T).view(layer.heads, -1, len(x))
-            source, target = torch.bmm(torch.stack([layer.att_src[0], layer.att_dst[0]], 1), values).unbind(1)
-            by_label = (layer.att_edge.transpose(0, 1) @ layer.lin_edge.weight.view(*values.shape[:2], -1))[
-                :, 0
+            outputs = [layer(x, heads, labels, self.loop_label) for layer in self.layers.values()]
+        else:
+            rows = torch.arange(x.shape[0], device=x.device)
+            down = torch.stack([heads, rows])[:, heads != rows]
+            outputs = [
+                layer(x, down if way == "down" else down.flip(0)) for way, layer in self.layers.items()
             ]
-            label = by_label @ labels.T
-            loop = F.leaky_relu(source + target + (by_label @ self.loop_label[:, None]), layer.negative_slope)
-            if direction == "down":
-                # A root is its own head, so its two weights do not matter.
-                arc = F.leaky_relu(source.index_select(1, heads) + target + label, layer.negative_slope)
-                mixed = values.lerp(
-                    values.gather(2, heads.expand_as(values)), (arc - loop).sigmoid()[:, None]
-                )
-            else:
-                # A root's arc to itself takes the place of its loop.
-                arc = F.leaky_relu(source + target.index_select(1, heads) + label, layer.negative_slope)
-                loop, into = loop.where(attached, -torch.inf), heads.expand_as(arc)
-                peak = loop.scatter_reduce(1, into, arc, "amax")
-                arc, loop = (arc - peak.gather(1, into)).exp(), (loop - peak).exp()
-                mixed = (values * loop[:, None]).scatter_add_(
-                    2, heads.expand_as(values), values * arc[:, None]
-                )
-                mixed = mixed / loop.scatter_add(1, into, arc)[:, None]
-            outputs.append(mixed.flatten(0, 1) + layer.bias[:, None])
-        return outputs
+        return F.elu(torch.cat(outputs, dim=1))

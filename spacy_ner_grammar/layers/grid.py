@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .batch import Sequences, take
+from .sequences import Sequences, take
 
 _DISTANCE_BOUNDS = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64)
 
@@ -40,7 +40,7 @@ class CellEmbedding(nn.Module):
 
     def forward(self, grid: Tensor, offsets: Tensor) -> Tensor:
         """grid: (n_units, n_offsets, width), offsets: (n_offsets,)."""
-        steps = torch.bucketize(offsets.abs(), offsets.new_tensor(_DISTANCE_BOUNDS), right=True)
+        steps = (offsets.abs()[:, None] >= offsets.new_tensor(_DISTANCE_BOUNDS)).sum(dim=1)
         distance = self.distance(len(_DISTANCE_BOUNDS) + offsets.sign() * steps)
         place = self.place(torch.cat([distance, self.region(offsets.sign() + 1)], dim=1))
         return F.gelu(self.cell(grid) + place)

@@ -3,7 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .batch import Sequences
+from .sequences import Sequences
 
 _N_BUCKETS, _WIDTH = 2048, 48
 

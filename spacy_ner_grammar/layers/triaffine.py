@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .batch import take
+from .sequences import take
 
 
 def _with_one(x: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
-from .batch import Sequences, take
+from .sequences import Sequences, take
 
 
 class WindowAttention(nn.Module):

@@ -1,63 +1,89 @@
-"""The one Thinc model around all three networks."""
+"""The one Thinc model around every network. It runs the features, and hands their arrays to torch."""
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from spacy.vocab import Vocab
 from thinc.api import Model
 
-from ..layers.batch import Batch, Network, Sequences
-from ..runtime.units import (
-    Rows,
-    Units,
-    Window,
-    batch_windows,
-    first_rows,
-    gather_rows,
-    kept_rows,
-    split_windows,
-)
+from ..layers.network import Network
+from ..runtime.arrays import Arrays, Scores, Targets, Words
+from ..runtime.decoding.crf import CrfDecoder
+from ..runtime.features.reader import FeatureReader
+from ..runtime.features.word_cache import WordCache
+from ..runtime.recognisers.base import Narrow
+from ..runtime.units import Units
+from ..runtime.windows import Window, read_units, score_in_windows
+from .blueprint import Blueprint, Sizes, Tables
 from .encoding import Encoding
-from .features import Features
 from .shim import NetworkShim
-
-_IMPORTING_PROCESS = os.getpid()
-_ENCODER_BATCH_UNITS = 1024
+from .torch_state import own_state
 
 
 @dataclass
-class Job:
-    """The model's input. It returns the Docs' output rows end to end, or the loss on `targets`."""
+class ModelInput:
+    """With `targets`, the model returns the loss on them, and without, the units' scores."""
 
-    docs: list[Units]
-    targets: list[Rows] | None = None
-    every_label: bool = False
+    units: Units
+    targets: Targets[np.ndarray] | None = None
+    narrow: Narrow | None = None
 
 
-class NetworkModel(Model[Job, Any]):
-    def __init__(self, name: str, features: Features, shim: NetworkShim, tok2vec: Model | None) -> None:
-        layers = [] if tok2vec is None else [tok2vec]
+class BlueprintShim(NetworkShim):
+    """Also holds the stages before and after the network, which follow from its sizes and weights."""
+
+    def __init__(self, blueprint: Blueprint, *, averaging: float, learn_rate_scale: float) -> None:
+        super().__init__(blueprint.network, averaging=averaging, learn_rate_scale=learn_rate_scale)
+        self.blueprint = blueprint
+        self._crf: CrfDecoder | None = None
+
+    def build(self, sizes: Sizes, tables: Tables) -> None:
+        self._features = self.blueprint.features(sizes, tables)
+        super().build(sizes, tables)
+
+    def _weights_changed(self) -> None:
+        self._features.cache = WordCache()
+        self._crf = None
+
+    @property
+    def features(self) -> FeatureReader:
+        assert self.network is not None
+        return self._features
+
+    @property
+    def crf(self) -> CrfDecoder:
+        """For a head that has one."""
+        if self._crf is None:
+            self._crf = self.network.head.crf.decoder()
+        return self._crf
+
+
+class NetworkModel(Model[ModelInput, Any]):
+    """`tok2vec` is a transformer or any other spaCy encoder, whose output joins the network's input."""
+
+    def __init__(
+        self,
+        name: str,
+        blueprint: Blueprint,
+        tok2vec: Model | None,
+        *,
+        averaging: float,
+        learn_rate_scale: float,
+    ) -> None:
         super().__init__(
             name,
             _forward,
-            layers=layers,
-            refs={"tok2vec": tok2vec} if layers else {},
-            shims=[shim],
-            attrs={"dropout_rate": 0.0, "features": features},
+            layers=[] if tok2vec is None else [tok2vec],
+            refs={} if tok2vec is None else {"tok2vec": tok2vec},
+            shims=[BlueprintShim(blueprint, averaging=averaging, learn_rate_scale=learn_rate_scale)],
+            attrs={"dropout_rate": 0.0},
         )
 
     @property
-    def features(self) -> Features:
-        return self.attrs["features"]
-
-    @property
-    def shim(self) -> NetworkShim:
-        assert isinstance(self.shims[0], NetworkShim)
+    def shim(self) -> BlueprintShim:
+        assert isinstance(self.shims[0], BlueprintShim)
         return self.shims[0]
 
     @property
@@ -65,91 +91,54 @@ class NetworkModel(Model[Job, Any]):
         return self.layers[0] if self.layers else None
 
 
-@contextmanager
-def _safe_after_fork() -> Iterator[None]:
-    """OpenMP's threads do not survive a fork, and a child that waits for them hangs: use none there."""
-    n_threads = torch.get_num_threads()
-    if n_threads == 1 or os.getpid() == _IMPORTING_PROCESS:
-        yield
-        return
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(n_threads)
-
-
-def _tensors(rows: Rows, network: Network) -> dict[str, torch.Tensor]:
+def _to_tensors(arrays: Arrays, network: Network) -> Any:
     device = next(network.parameters()).device
-    return {name: torch.from_numpy(array).to(device) for name, array in rows.items()}
+    return arrays.map(lambda array: torch.as_tensor(array, device=device))
 
 
-def _projected_words(model: NetworkModel, keys: np.ndarray, vocab: Vocab) -> np.ndarray:
-    network = model.shim.network
+def _predict(model: NetworkModel, given: ModelInput, encoding: Encoding | None) -> Scores[np.ndarray]:
+    network, features = model.shim.network, model.shim.features
 
-    def compute(units: np.ndarray) -> np.ndarray:
-        features = _tensors(model.features.words(keys[units], vocab), network)
-        return network.project_words(features).cpu().numpy()
+    def project(words: Words[np.ndarray]) -> np.ndarray:
+        return network.input.project_words(_to_tensors(words, network)).cpu().numpy()
 
-    return model.shim.word_cache.rows(keys[:, 0], compute)
+    def score(windows: list[Window]) -> Scores[np.ndarray]:
+        batch = _to_tensors(features.batch(given.units, windows, project), network)
+        batch.encoded = encoding(windows) if encoding else None
+        scores = network(batch).map(lambda tensor: tensor.cpu().numpy())
+        return given.narrow(scores) if given.narrow else scores
 
-
-def _batches(
-    model: NetworkModel, network: Network, docs: list[Units], encoding: Encoding | None
-) -> Iterator[tuple[list[Window], Batch]]:
-    vocab = docs[0].doc.vocab
-    rows, firsts = model.features.read(docs), first_rows(docs)
-    max_units = min(network.batch_units, _ENCODER_BATCH_UNITS) if encoding else network.batch_units
-    for windows in batch_windows(split_windows(docs, network.context), max_units):
-        arrays = gather_rows(rows, firsts, windows)
-        if (keys := arrays.pop("keys", None)) is not None:
-            if network.training:
-                arrays |= model.features.words(keys, vocab)
-            else:
-                arrays["projected"] = _projected_words(model, keys, vocab)
-        features = _tensors(arrays | {"lengths": np.array([len(w.read) for w in windows])}, network)
-        encoded = encoding(windows) if encoding else None
-        yield (
-            windows,
-            Batch(Sequences(features.pop("lengths")), features, encoded, model.attrs["dropout_rate"]),
-        )
+    return score_in_windows(given.units, features.windowing, score)
 
 
-@torch.inference_mode()
-def _predict(model: NetworkModel, job: Job, encoding: Encoding | None) -> Rows:
-    network, firsts = model.shim.network, first_rows(job.docs)
-    results: Rows = {}
-    for windows, batch in _batches(model, network, job.docs, encoding):
-        kept, places = kept_rows(firsts, windows)
-        batch.every_label = job.every_label
-        for name, tensor in network(batch).items():
-            array = tensor.cpu().numpy()
-            if name not in results:
-                results[name] = np.empty((firsts[-1], *array.shape[1:]), array.dtype)
-            results[name][places] = array[kept]
-    return results
+def _losses(model: NetworkModel, given: ModelInput, encoding: Encoding | None) -> list[torch.Tensor]:
+    """One for each batch of windows."""
+    assert given.targets is not None
+    learner, features = model.shim.learner, model.shim.features
+    learner.input.dropout = model.attrs["dropout_rate"]
+    losses = []
+    for windows in features.windowing.batches(given.units):
+        batch = _to_tensors(features.batch(given.units, windows), learner)
+        batch.encoded = encoding(windows) if encoding else None
+        rows = read_units(windows)
+        targets = given.targets.map(lambda array, rows=rows: array[rows])  # type: ignore[misc]
+        losses.append(learner.loss(batch, _to_tensors(targets, learner)))
+    return losses
 
 
-def _forward(model: NetworkModel, job: Job, is_train: bool) -> tuple[Any, Callable]:
-    if not any(map(len, job.docs)):
-        return (0.0 if is_train else {}), lambda _: job
-    with _safe_after_fork():
-        encoding = None if model.tok2vec is None else Encoding(model.tok2vec, job.docs, is_train)
+def _forward(model: NetworkModel, given: ModelInput, is_train: bool) -> tuple[Any, Callable]:
+    with own_state(training=is_train):
+        encoding = None if model.tok2vec is None else Encoding(model.tok2vec, given.units, is_train)
         if not is_train:
-            return _predict(model, job, encoding), lambda _: job
-    assert job.targets is not None
-    learner, firsts = model.shim.learner, first_rows(job.docs)
-    targets = {name: np.concatenate([rows[name] for rows in job.targets]) for name in job.targets[0]}
-    losses = [
-        learner.loss(batch, _tensors(gather_rows(targets, firsts, windows), learner))
-        for windows, batch in _batches(model, learner, job.docs, encoding)
-    ]
+            return _predict(model, given, encoding), lambda _: given
+        losses = _losses(model, given, encoding)
 
-    def backprop(d_loss: float) -> Job:
-        for loss in losses:
-            (d_loss * loss).backward()
-        if encoding:
-            encoding.backprop()
-        return job
+    def backprop(d_loss: float) -> ModelInput:
+        with own_state(training=True):
+            for loss in losses:
+                (d_loss * loss).backward()
+            if encoding:
+                encoding.backprop()
+        return given
 
     return sum(loss.item() for loss in losses), backprop

@@ -13,12 +13,12 @@ from thinc.api import Model, torch2xp, xp2torch
 from torch import Tensor
 
 from ..errors import InputError
-from ..runtime.units import Units, Window
+from ..runtime.features.word_pieces import window_doc
+from ..runtime.units import Units
+from ..runtime.windows import Window, read_units
 
 # Thinc switches a transformer to eval mode and back around each call, so only one thread may be inside.
 _PREDICTING = threading.Lock()
-# A token with more word pieces than a transformer reads would get no vector at all.
-_LONGEST_WORD = 100
 
 
 def _run(tok2vec: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callable]:
@@ -28,14 +28,6 @@ def _run(tok2vec: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callabl
         return tok2vec(docs, is_train=False)
 
 
-def _window_doc(units: Units, window: Window) -> Doc:
-    starts, ends = units.starts[window.read], units.ends[window.read]
-    words = [
-        units.text[start : min(end, start + _LONGEST_WORD)] for start, end in zip(starts, ends, strict=True)
-    ]
-    return Doc(units.doc.vocab, words=words, spaces=[*(starts[1:] > ends[:-1]).tolist(), False])
-
-
 class Encoding:
     """One call's encoder output, a batch of windows at a time.
 
@@ -43,27 +35,27 @@ class Encoding:
     it leaves nothing on the user's Docs. A listener can only be asked for the whole Docs, once.
     """
 
-    def __init__(self, tok2vec: Model, docs: list[Units], is_train: bool) -> None:
-        self._tok2vec, self._docs, self._is_train = tok2vec, docs, is_train
+    def __init__(self, tok2vec: Model, units: Units, is_train: bool) -> None:
+        self._tok2vec, self._units, self._is_train = tok2vec, units, is_train
         self._pending: list[tuple[list[Tensor], Callable]] = []
-        self._shared: list[Tensor] | None = None
+        self._shared: Tensor | None = None
         if any(hasattr(node, "upstream_name") for node in tok2vec.walk()):
-            self._shared = self._encode([units.doc for units in docs])
-            if not any(tensor.any() for tensor in self._shared):
+            self._shared = self._encode(list(units.docs))
+            if not self._shared.any():
                 raise InputError("the encoder that this component listens to gave zeros: is it disabled?")
 
-    def _encode(self, docs: list[Doc]) -> list[Tensor]:
+    def _encode(self, docs: list[Doc]) -> Tensor:
         arrays, backprop = _run(self._tok2vec, docs, self._is_train)
         tensors = [xp2torch(array, requires_grad=self._is_train) for array in arrays]
         if self._is_train:
             self._pending.append((tensors, backprop))
-        return tensors
+        return torch.cat(tensors)
 
     def __call__(self, windows: list[Window]) -> Tensor:
         """The windows' vectors, (n_units, width)."""
         if self._shared is None:
-            return torch.cat(self._encode([_window_doc(self._docs[w.doc], w) for w in windows]))
-        return torch.cat([self._shared[w.doc][self._docs[w.doc].tokens[w.read]] for w in windows])
+            return self._encode([window_doc(self._units, window) for window in windows])
+        return self._shared[self._units.tokens[read_units(windows)]]
 
     def backprop(self) -> None:
         for tensors, backprop in self._pending:

@@ -1,4 +1,4 @@
-"""The Thinc shim around a network: building it, stepping it and storing it."""
+"""The Thinc shim around a torch module: building it, stepping it and storing it."""
 
 import copy
 import json
@@ -10,13 +10,23 @@ import torch
 from thinc.api import Optimizer, Shim, get_torch_default_device
 
 from ..errors import InputError
-from ..runtime.word_cache import WordCache
+from .blueprint import Tables
+from .torch_state import in_single_precision
 
-_SIZES = "__sizes__"
+SIZES = "__sizes__"
+TABLES = "tables."
+
+
+def encode_sizes(sizes: dict[str, Any]) -> torch.Tensor:
+    return torch.frombuffer(bytearray(json.dumps(sizes, sort_keys=True).encode()), dtype=torch.uint8)
+
+
+def decode_sizes(tensor: torch.Tensor) -> dict[str, Any]:
+    return json.loads(tensor.numpy().tobytes())
 
 
 class NetworkShim(Shim):
-    """Holds a network whose sizes depend on the data, so it is empty until `build` or `from_bytes`.
+    """Holds a network whose sizes, `cfg`, depend on the data, so it is empty until `build` or `from_bytes`.
 
     `network` predicts, is saved, and stays in eval mode, so threads can share it. Training works on a
     copy, the learner, and `network` follows it as a moving average. (Thinc's `use_averages` does not
@@ -29,12 +39,19 @@ class NetworkShim(Shim):
         super().__init__(None)
         if not 0 <= averaging < 1:
             raise InputError(f"averaging is {averaging}, but must be at least 0 and below 1")
+        self.tables: Tables = {}
         self._make = make
         self._averaging = averaging
         self._learn_rate_scale = learn_rate_scale
-        self.word_cache = WordCache()
         self._learner: torch.nn.Module | None = None
         self._n_steps = 0
+
+    def _weights_changed(self) -> None:
+        """Forget whatever was computed from the old weights."""
+
+    @property
+    def is_built(self) -> bool:
+        return self._model is not None
 
     @property
     def network(self) -> Any:
@@ -42,20 +59,19 @@ class NetworkShim(Shim):
             raise InputError("the component has no weights: train it, or load a trained pipeline")
         return self._model
 
-    @property
-    def is_built(self) -> bool:
-        return self._model is not None
-
-    def build(self, sizes: dict[str, Any]) -> None:
-        self._model = self._make(sizes).to(get_torch_default_device()).eval()
-        self.cfg, self.word_cache = dict(sizes), WordCache()
+    @torch.inference_mode(False)
+    def build(self, sizes: dict[str, Any], tables: Tables) -> None:
+        self._model = in_single_precision(self._make(sizes)).to(get_torch_default_device()).eval()
+        self.cfg = dict(sizes)
+        self.tables = tables
         self._learner = self._optimizer = None
         self._n_steps = 0
+        self._weights_changed()
 
     def resize(self, **sizes: int) -> None:
         """Grow the network. Labels only ever add rows at the end, so the old weights keep their places."""
         old = self.network.state_dict()
-        self.build(self.cfg | sizes)
+        self.build(self.cfg | sizes, self.tables)
         for name, tensor in self.network.state_dict().items():
             tensor[tuple(map(slice, old[name].shape))] = old[name]
 
@@ -66,7 +82,7 @@ class NetworkShim(Shim):
             fixed = {id(p): p for p in self.network.parameters() if not p.requires_grad}
             self._learner = copy.deepcopy(self.network, fixed).train()
             # Thinc's own Adam takes each tensor through NumPy, at three times the cost.
-            self._optimizer = torch.optim.AdamW(self._learner.parameters(), fused=True)
+            self._optimizer = torch.optim.Adam(self._learner.parameters(), fused=True)
         return self._learner
 
     @property
@@ -88,6 +104,7 @@ class NetworkShim(Shim):
             betas=(optimizer.b1, optimizer.b2),
             eps=optimizer.eps,
             weight_decay=optimizer.L2,
+            decoupled_weight_decay=optimizer.L2_is_weight_decay,
         )
         self._adam.step()
         self._adam.zero_grad()
@@ -97,25 +114,28 @@ class NetworkShim(Shim):
         for average, current in zip(self.network.parameters(), parameters, strict=True):
             if current.requires_grad:
                 average.lerp_(current, 1 - kept)
-        self.word_cache = WordCache()
+        self._weights_changed()
 
     def to_device(self, device_type: str, device_id: int) -> None:
         if self.is_built:
             self.network.to("cpu" if device_type == "cpu" else f"cuda:{device_id}")
             self._learner = self._optimizer = None
+            self._weights_changed()
 
     def to_bytes(self) -> bytes:
         if not self.is_built:
             return b""
-        sizes = torch.frombuffer(bytearray(json.dumps(self.cfg, sort_keys=True).encode()), dtype=torch.uint8)
-        return safetensors.torch.save(self.network.state_dict() | {_SIZES: sizes})
+        tables = {TABLES + name: torch.tensor(array) for name, array in self.tables.items()}
+        return safetensors.torch.save(self.network.state_dict() | tables | {SIZES: encode_sizes(self.cfg)})
 
     def from_bytes(self, data: bytes) -> "NetworkShim":
         if data:
             tensors = safetensors.torch.load(data)
+            names = [name for name in tensors if name.startswith(TABLES)]
+            tables = {name.removeprefix(TABLES): tensors.pop(name).numpy() for name in names}
             # Building draws random weights, which must not move the program's own random numbers.
             with torch.random.fork_rng(devices=[]):
-                self.build(json.loads(tensors.pop(_SIZES).numpy().tobytes()))
+                self.build(decode_sizes(tensors.pop(SIZES)), tables)
             self.network.load_state_dict(tensors)
         return self
 
@@ -123,10 +143,9 @@ class NetworkShim(Shim):
         """What resuming needs beside `to_bytes`: the learner and Adam's moments."""
         tensors = {"n_steps": torch.tensor(self._n_steps)}
         for name, parameter in self.learner.named_parameters():
-            if not parameter.requires_grad:
-                continue
-            state = self._adam.state.get(parameter, {}) | {"value": parameter.detach()}
-            tensors |= {f"{name}/{key}": value for key, value in state.items()}
+            if parameter.requires_grad:
+                state = self._adam.state.get(parameter, {}) | {"value": parameter.detach()}
+                tensors |= {f"{name}/{key}": value for key, value in state.items()}
         return safetensors.torch.save(tensors)
 
     def training_from_bytes(self, data: bytes) -> None:

@@ -9,12 +9,13 @@ from typing import Any
 import torch
 from spacy.tokens import Doc
 from spacy.util import registry
-from thinc.api import Model, Optimizer, torch2xp, xp2torch
+from thinc.api import Model, torch2xp, xp2torch
 
 from ..errors import InputError
 from ..layers.int8 import use_int8
 from ..layers.transformer import WordTransformer
-from ..runtime.word_pieces import PieceReader
+from ..runtime.features.word_pieces import PieceReader
+from .blueprint import Tables
 from .shim import NetworkShim
 
 _DROPOUTS = (
@@ -42,11 +43,10 @@ class TransformerShim(NetworkShim):
         self._int8 = int8
         self._in_integers: WordTransformer | None = None
 
-    def build(self, sizes: dict[str, Any]) -> None:
+    def build(self, sizes: dict[str, Any], tables: Tables) -> None:
         from tokenizers import Tokenizer
 
-        super().build(sizes)
-        self._in_integers = None
+        super().build(sizes, tables)
         tokenizer = Tokenizer.from_str(sizes["tokenizer"])
         self.reader = PieceReader(tokenizer, max_pieces=sizes["max_pieces"], padding_id=sizes["padding_id"])
 
@@ -61,8 +61,7 @@ class TransformerShim(NetworkShim):
             self._in_integers = predictor
         return self._in_integers
 
-    def finish_update(self, optimizer: Optimizer) -> None:
-        super().finish_update(optimizer)
+    def _weights_changed(self) -> None:
         self._in_integers = None
 
 
@@ -91,7 +90,8 @@ def _init(model: Model, X: object = None, Y: object = None, *, load: Callable) -
             "tokenizer": tokenizer.backend_tokenizer.to_str(),
             "max_pieces": min(tokenizer.model_max_length, _MOST_PIECES),
             "padding_id": tokenizer.pad_token_id,
-        }
+        },
+        {},
     )
     shim.network.encoder.load_state_dict(encoder.state_dict())
     model.set_dim("nO", shim.network.width, force=True)

@@ -3,22 +3,21 @@
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-import spacy
 from spacy.language import Language
-from spacy.tokens import Doc
 from spacy.training import Example
+from spacy.vocab import Vocab
 from thinc.api import Model
 
 from ..errors import check_choice
-from ..layers.bem import BemNetwork
-from ..models.bem import fill_lexicon
-from ..runtime.boundaries import EXTENSIONS, split_tokens, write_boundaries
-from ..runtime.units import Rows, Units
-from .base import Prediction
+from ..models.bem import BemBlueprint
+from ..runtime.arrays import Targets
+from ..runtime.gold import Gold
+from ..runtime.recognisers.boundary import BoundaryRecogniser
+from ..runtime.units import Units
 from .flat import SCORE_WEIGHTS, FlatPipe
-from .gold import Gold
 from .loading import find_pipeline
 
+# spaCy merges this into users' configs that name the same functions, so it must keep naming the first ones.
 DEFAULT_CONFIG = {
     "model": {"@architectures": "spacy_ner_grammar.BEM.v1"},
     "spans_key": "bem_ner",
@@ -28,15 +27,15 @@ DEFAULT_CONFIG = {
 }
 
 
-class BemNer(FlatPipe):
+class BemNer(BoundaryRecogniser, FlatPipe):  # type: ignore[misc]
     """Flat entities in Chinese, with the probability that one starts and ends at each token."""
 
     architecture = "bem"
 
     @property
-    def _network(self) -> BemNetwork:
-        assert isinstance(self.model.shim.network, BemNetwork)
-        return self.model.shim.network
+    def has_boundary_tasks(self) -> bool:
+        blueprint = self.model.shim.blueprint
+        return isinstance(blueprint, BemBlueprint) and blueprint.boundary_tasks
 
     def initialize(
         self,
@@ -47,28 +46,19 @@ class BemNer(FlatPipe):
         vectors: str | None = None,
     ) -> None:
         """`vectors` names the pipeline whose table is copied into the component; by default, this one."""
-        table = self.vocab.vectors
-        if vectors is not None:
-            table = spacy.vocab.Vocab().from_disk(find_pipeline(vectors) / "vocab").vectors
-        self._initialize(list(get_examples()), labels, table)
-        if self._network.embedding.settings.vectors:
-            fill_lexicon(self._network.embedding.lexicon, table)
+        vocab = self.vocab if vectors is None else Vocab().from_disk(find_pipeline(vectors) / "vocab")
+        self._initialize(list(get_examples()), labels, vocab.vectors)
 
-    def _targets(self, units: Units, gold: Gold) -> Rows:
-        allowed = super()._targets(units, gold)["allowed"]
-        starts, ends = np.zeros((2, len(units)), dtype=bool)
-        for entity in gold.entities:
-            if found := units.exactly(entity.start, entity.end):
-                starts[found[0]] = ends[found[-1]] = True
-        return {"allowed": allowed, "start": starts, "end": ends, "known": allowed.sum(axis=1) == 1}
-
-    def _annotate(self, doc: Doc, prediction: Prediction) -> None:
-        if self.cfg["inside_token"] == "split":
-            split_tokens(doc, [edge for e in self._accepted(prediction) for edge in (e.start, e.end)])
-        super()._annotate(doc, prediction)
-        for side in EXTENSIONS if self._network.embedding.settings.boundary_tasks else ():
-            logits = prediction.outputs.get(side, np.zeros(0))
-            write_boundaries(prediction.units, side, (1 + np.tanh(logits / 2)) / 2)
+    def _targets(self, units: Units, golds: list[Gold]) -> Targets[np.ndarray]:
+        targets = super()._targets(units, golds)
+        assert targets.allowed is not None
+        targets.starts, targets.ends = np.zeros((2, len(units)), dtype=bool)
+        for doc, gold in enumerate(golds):
+            for entity in gold.entities:
+                if found := units.exactly(doc, entity.start, entity.end):
+                    targets.starts[found[0]] = targets.ends[found[-1]] = True
+        targets.known = targets.allowed.sum(axis=1) == 1
+        return targets
 
 
 @Language.factory(
@@ -94,6 +84,13 @@ def make_bem_ner(
     overwrite: bool,
     inside_token: str,
 ) -> BemNer:
+    """A component that finds flat entities in Chinese, and sets `doc.ents` and the boundary extensions.
+
+    spans_key: the span group that also gets the entities, with their scores.
+    threshold: the least score of an entity.
+    overwrite: whether to replace the entities that earlier components set.
+    inside_token: for an entity's edge inside a token, "split" the token or "widen" the entity.
+    """
     check_choice("inside_token", inside_token, ("split", "widen"))
     return BemNer(
         nlp.vocab,

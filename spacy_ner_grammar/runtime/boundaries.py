@@ -10,8 +10,6 @@ import numpy as np
 from spacy.attrs import IDX, LENGTH, SENT_START
 from spacy.tokens import Doc, SpanGroup
 
-from .units import Units
-
 EXTENSIONS = {"start": "entity_starts", "end": "entity_ends"}
 
 
@@ -34,17 +32,22 @@ def _get(doc: Doc, side: str) -> list[float] | None:
     return None if values is None else list(values)
 
 
-def _set(doc: Doc, values: Iterable[float], side: str) -> None:
-    doc.user_data[_key(side)] = list(values)
+def _store(doc: Doc, side: str, values: list[float], edges: np.ndarray) -> None:
+    doc.user_data[_key(side)] = values
     # The offsets keep the list at one value a token after tokens are merged.
-    doc.user_data[f"{EXTENSIONS[side]}_offsets"] = _token_edges(doc, side).tolist()
+    doc.user_data[f"{EXTENSIONS[side]}_offsets"] = edges.tolist()
 
 
-def write_boundaries(units: Units, side: str, probabilities: np.ndarray) -> None:
-    """Give each token the probability of its first or last unit. Whitespace gets zero."""
-    by_character = np.zeros(len(units.text))
-    by_character[units.starts if side == "start" else units.ends - 1] = probabilities
-    _set(units.doc, by_character[_token_edges(units.doc, side)].tolist(), side)
+def _set(doc: Doc, values: Iterable[float], side: str) -> None:
+    _store(doc, side, list(values), _token_edges(doc, side))
+
+
+def write_boundaries(doc: Doc, side: str, offsets: np.ndarray, probabilities: np.ndarray) -> None:
+    """Give each token the probability at the offset of its first or last character. Whitespace gets zero."""
+    edges = _token_edges(doc, side)
+    by_character = np.zeros(max(edges.max(initial=0), offsets.max(initial=0)) + 1)
+    by_character[offsets] = probabilities
+    _store(doc, side, by_character[edges].tolist(), edges)
 
 
 def split_tokens(doc: Doc, offsets: Iterable[int]) -> None:
@@ -81,4 +84,5 @@ def split_tokens(doc: Doc, offsets: Iterable[int]) -> None:
 
 
 for _side, _name in EXTENSIONS.items():
-    Doc.set_extension(_name, getter=partial(_get, side=_side), setter=partial(_set, side=_side), force=True)
+    if not Doc.has_extension(_name):
+        Doc.set_extension(_name, getter=partial(_get, side=_side), setter=partial(_set, side=_side))

@@ -37,3 +37,9 @@ class FollowingGroup(SpanGroup):
     def to_bytes(self) -> bytes:
         self._follow()
         return super().to_bytes()
+
+    def copy(self, doc: Doc | None = None) -> "FollowingGroup":
+        """`Doc.copy` calls this, and its copy may be merged too."""
+        self._follow()
+        plain = super().copy(doc)
+        return FollowingGroup(plain.doc, name=plain.name, attrs=plain.attrs, spans=plain)

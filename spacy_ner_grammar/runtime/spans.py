@@ -1,18 +1,13 @@
 """Writing entities and their scores to a Doc, and `span._.ner_score`."""
 
-from bisect import bisect_left
 from collections.abc import Iterable
 
 from spacy.attrs import ENT_IOB, ENT_TYPE
-from spacy.tokens import Doc, Span, SpanGroup
+from spacy.tokens import Doc, Span
 
-from .entities import Entity, discontinuous_key
+from .entities import RECORD, Entity, discontinuous_key, ner_score
 from .following import FollowingGroup
 from .units import BEGIN
-
-# The key in a group's `attrs` for each span's characters, label, id and score. A group that has been stored
-# is spaCy's own kind again, so after a merge its spans may be unreadable.
-_RECORD = "ner_grammar"
 
 
 def _order(span: Span) -> tuple[int, int, int, int]:
@@ -24,7 +19,7 @@ def write_group(doc: Doc, key: str, scored: Iterable[tuple[Span, float]]) -> Non
     pairs = sorted(scored, key=lambda pair: _order(pair[0]))
     attrs = {
         "scores": [score for _, score in pairs],
-        _RECORD: [(span.start_char, span.end_char, span.label, span.id, score) for span, score in pairs],
+        RECORD: [(span.start_char, span.end_char, span.label, span.id, score) for span, score in pairs],
     }
     doc.spans.pop(key, None)
     doc.spans[key] = FollowingGroup(doc, name=key, spans=[span for span, _ in pairs], attrs=attrs)
@@ -46,28 +41,6 @@ def write_entities(doc: Doc, key: str, scores: dict[Entity, float]) -> list[tupl
     return whole
 
 
-def score_in(group: SpanGroup, span: Span) -> float | None:
-    """The score of this span and label, if one of our components wrote it to the group."""
-    rows = group.attrs.get(_RECORD, ())
-    index = bisect_left(rows, _order(span), key=lambda row: (row[0], -row[1], row[2], row[3]))
-    found = index < len(rows) and tuple(rows[index][:4]) == (
-        span.start_char,
-        span.end_char,
-        span.label,
-        span.id,
-    )
-    return rows[index][4] if found else None
-
-
-def ner_score(span: Span) -> float | None:
-    """The score from the last component that found this span with this label.
-
-    It is read from the groups: an extension's own storage goes by offsets alone, whatever the label.
-    """
-    scores = (score_in(group, span) for group in reversed(list(span.doc.spans.values())))
-    return next((score for score in scores if score is not None), None)
-
-
 def blocked_tokens(doc: Doc) -> list[int]:
     """The tokens that `doc.set_ents(..., blocked=...)` keeps out of entities."""
     tags, labels = doc.to_array([ENT_IOB, ENT_TYPE]).T
@@ -87,4 +60,5 @@ def write_ents(doc: Doc, spans: Iterable[Span], *, overwrite: bool) -> None:
     doc.set_ents(entities, blocked=blocked, default="outside")
 
 
-Span.set_extension("ner_score", getter=ner_score, force=True)
+if not Span.has_extension("ner_score"):
+    Span.set_extension("ner_score", getter=ner_score)

@@ -1,166 +1,131 @@
-"""A Doc as a network sees it: units, sentences, and windows of bounded length."""
+"""Docs as a network sees them: one run of units, which are tokens or characters, without whitespace."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise
-from math import ceil
-from typing import NamedTuple
 
 import numpy as np
-from spacy.attrs import ENT_IOB, IDX, IS_SPACE, LENGTH, SENT_START
+from spacy.attrs import ENT_IOB, IDX, IS_SPACE, LENGTH, ORTH, SENT_START
 from spacy.tokens import Doc
 
 BEGIN = 3
 """The ENT_IOB of an entity's first token, and of a blocked one."""
-WINDOW_CONTEXTS = 8
-"""A window's length, as a multiple of the context that the network needs on each side."""
+LINE_BREAKS = "\t\n\v\f\r\x85\u2028\u2029"
+_ATTRIBUTES = [IDX, LENGTH, IS_SPACE, SENT_START, ENT_IOB, ORTH]
 
 
 def code_points(text: str) -> np.ndarray:
     return np.frombuffer(text.encode("utf-32-le"), dtype=np.uint32)
 
 
-class Units:
-    """A Doc's tokens, or their characters, without whitespace: so no entity starts or ends with any.
+def _firsts(lengths: list[int]) -> np.ndarray:
+    """Where each of several runs begins when they lie end to end, and last, where they all end."""
+    return np.array([0, *lengths]).cumsum()
 
-    `tokens`, `starts` and `ends` give each unit's token index and character offsets.
+
+class Units:
+    """The units of several Docs, end to end. Whitespace is left out, so no entity starts or ends with any.
+
+    A unit's index counts through all the Docs, and `firsts` has each Doc's first. `starts` and `ends` are
+    offsets in the unit's own Doc. `tokens` is the unit's token, again counted through all the Docs.
+    `attributes` are further token attributes for `column` to give.
     """
 
-    def __init__(self, doc: Doc, *, characters: bool) -> None:
-        self.doc, self._characters = doc, characters
-        self._columns = doc.to_array([IDX, LENGTH, IS_SPACE, SENT_START, ENT_IOB]).view(np.int64).T
+    def __init__(self, docs: Sequence[Doc], *, characters: bool, attributes: Sequence[int] = ()) -> None:
+        self.docs = docs
+        self.characters = characters
+        names = [*_ATTRIBUTES, *attributes]
+        table = np.concatenate([doc.to_array(names) for doc in docs]).view(np.int64)
+        self._columns = dict(zip(names, table.T, strict=True))
+        self.first_tokens = _firsts([len(doc) for doc in docs])
         if characters:
-            self.tokens = self._columns[0].searchsorted(self.starts, side="right") - 1
+            self._find_characters()
         else:
-            self.tokens = (self._columns[2] == 0).nonzero()[0]
-        self._breaks = {
-            0,
-            len(self),
-            *self.tokens.searchsorted((self._columns[3] == 1).nonzero()[0]).tolist(),
-        }
+            self._find_tokens()
 
-    @cached_property
-    def starts(self) -> np.ndarray:
-        if self._characters:
-            return (~np.strings.isspace(code_points(self.text).view("U1"))).nonzero()[0]
-        return self._columns[0][self.tokens]
+    def _find_tokens(self) -> None:
+        self.tokens = (self._columns[IS_SPACE] == 0).nonzero()[0]
+        self.firsts = self.tokens.searchsorted(self.first_tokens)
+        self.starts = self.column(IDX)
+        self.ends = self.starts + self.column(LENGTH)
 
-    @cached_property
-    def ends(self) -> np.ndarray:
-        return self.starts + (1 if self._characters else self._columns[1][self.tokens])
-
-    @property
-    def had_entities(self) -> bool:
-        """Whether the Doc came with an entity or a blocked token."""
-        return BEGIN in self._columns[4].tolist()
+    def _find_characters(self) -> None:
+        first_characters = _firsts([len(text) for text in self.texts])
+        self._text = code_points("".join(self.texts))
+        self._places = (~np.strings.isspace(self._text.view("U1"))).nonzero()[0]
+        self.code_points = self._text[self._places]
+        self.firsts = self._places.searchsorted(first_characters)
+        self.starts = self._places - first_characters[:-1].repeat(np.diff(self.firsts))
+        self.ends = self.starts + 1
+        token_places = self._columns[IDX] + first_characters[:-1].repeat(np.diff(self.first_tokens))
+        self.tokens = token_places.searchsorted(self._places, side="right") - 1
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     @cached_property
-    def text(self) -> str:
-        return self.doc.text
+    def texts(self) -> list[str]:
+        return [doc.text for doc in self.docs]
+
+    def column(self, attribute: int, units: np.ndarray | None = None) -> np.ndarray:
+        """A token attribute of these units, or of all, as int64."""
+        return self._columns[attribute][self.tokens if units is None else self.tokens[units]]
+
+    def of_doc(self, doc: int) -> range:
+        return range(self.firsts[doc], self.firsts[doc + 1])
+
+    def doc_of(self, units: np.ndarray) -> np.ndarray:
+        return self.firsts.searchsorted(units, side="right") - 1
+
+    def docs_with_entities(self) -> list[int]:
+        """The Docs that came with an entity or a blocked token."""
+        tokens = (self._columns[ENT_IOB] == BEGIN).nonzero()[0]
+        return sorted(set((self.first_tokens.searchsorted(tokens, side="right") - 1).tolist()))
 
     @cached_property
-    def _edges(self) -> tuple[list[int], list[int]]:
+    def line_breaks(self) -> np.ndarray:
+        """True for a unit that a line break or a tab parts from the one before it."""
+        if self.characters:
+            places = np.isin(self._text, code_points(LINE_BREAKS)).nonzero()[0]
+            following = self._places.searchsorted(places)
+        else:
+            strings = self.docs[0].vocab.strings
+            spaces = self._columns[IS_SPACE].nonzero()[0]
+            keys = self._columns[ORTH][spaces].view(np.uint64).tolist()
+            breaking = {key: not set(strings[key]).isdisjoint(LINE_BREAKS) for key in set(keys)}
+            following = self.tokens.searchsorted(spaces[[breaking[key] for key in keys]])
+        marks = np.zeros(len(self) + 1, dtype=bool)
+        marks[following] = True
+        marks[self.firsts] = False
+        return marks[:-1]
+
+    @cached_property
+    def _sentence_edges(self) -> np.ndarray:
+        edges = np.zeros(len(self) + 1, dtype=bool)
+        edges[self.firsts] = True
+        edges[self.tokens.searchsorted((self._columns[SENT_START] == 1).nonzero()[0])] = True
+        return edges
+
+    def sentence_edges(self) -> np.ndarray:
+        """The first unit of each marked sentence, and last, the number of units."""
+        return self._sentence_edges.nonzero()[0]
+
+    def keep_together(self, units: range) -> None:
+        """Ignore the sentence marks among these units."""
+        self._sentence_edges[units.start + 1 : units.stop] = False
+
+    @cached_property
+    def _offsets(self) -> tuple[list[int], list[int]]:
         return self.starts.tolist(), self.ends.tolist()
 
-    def touching(self, start: int, end: int) -> range:
-        """The units that overlap these characters."""
-        starts, ends = self._edges
-        return range(bisect_left(ends, start + 1), bisect_left(starts, end))
+    def touching(self, doc: int, start: int, end: int) -> range:
+        """The units that overlap these characters of a Doc."""
+        starts, ends = self._offsets
+        low, high = self.firsts[doc], self.firsts[doc + 1]
+        return range(bisect_left(ends, start + 1, low, high), bisect_left(starts, end, low, high))
 
-    def exactly(self, start: int, end: int) -> range | None:
-        """The units that make up these characters, or None if an edge falls inside a unit."""
-        found = self.touching(start, end)
-        starts, ends = self._edges
+    def exactly(self, doc: int, start: int, end: int) -> range | None:
+        """The units that make up these characters of a Doc, or None if an edge falls inside a unit."""
+        found = self.touching(doc, start, end)
+        starts, ends = self._offsets
         return found if found and starts[found[0]] >= start and ends[found[-1]] <= end else None
-
-    def offsets(self, first: int, last: int) -> tuple[int, int]:
-        return self._edges[0][first], self._edges[1][last]
-
-    def keep_together(self, start: int, end: int) -> None:
-        """Ignore sentence breaks among the units from start to end."""
-        self._breaks.difference_update(range(start + 1, end))
-
-    def sentences(self) -> Iterable[tuple[int, int]]:
-        return pairwise(sorted(self._breaks))
-
-
-class Window(NamedTuple):
-    """The network reads `read`, and its outputs are used for `keep`. Both count the Doc's units."""
-
-    doc: int
-    read: range
-    keep: range
-
-
-def tile(items: range, longest: int, context: int) -> Iterator[tuple[range, range]]:
-    """Overlapping parts of at most `longest` items to read, each with the part of it to keep.
-
-    The kept parts tile the items, and have `context` more on either side, where there are any.
-    """
-    if len(items) <= longest:
-        yield items, items
-        return
-    n_parts = ceil(len(items) / (longest - 2 * context))
-    edges = [items.start + len(items) * i // n_parts for i in range(n_parts + 1)]
-    for start, stop in pairwise(edges):
-        yield range(max(items.start, start - context), min(items.stop, stop + context)), range(start, stop)
-
-
-def split_windows(docs: list[Units], context: int) -> Iterator[Window]:
-    """A window for each sentence; for a long one, overlapping windows whose kept parts tile it."""
-    for index, units in enumerate(docs):
-        for start, end in units.sentences():
-            for read, keep in tile(range(start, end), WINDOW_CONTEXTS * context, context):
-                yield Window(index, read, keep)
-
-
-def batch_windows(windows: Iterable[Window], max_units: int) -> Iterator[list[Window]]:
-    """Batches of like length, each within `max_units` once padded, or of a single window."""
-    batch: list[Window] = []
-    for window in sorted(windows, key=lambda window: len(window.read)):
-        if batch and (len(batch) + 1) * len(window.read) > max_units:
-            yield batch
-            batch = []
-        batch.append(window)
-    if batch:
-        yield batch
-
-
-Rows = dict[str, np.ndarray]
-"""Named arrays with one row a unit."""
-
-
-def first_rows(docs: list[Units]) -> list[int]:
-    """Where each Doc begins when their units lie end to end, and last, where they all end."""
-    return list(accumulate(map(len, docs), initial=0))
-
-
-def read_columns(docs: list[Units], attributes: list) -> np.ndarray:
-    """The token attributes of all the Docs' units, (n_units, n_attributes)."""
-    arrays = ((units.doc.to_array(attributes), units.tokens) for units in docs)
-    return np.concatenate([array if len(array) == len(tokens) else array[tokens] for array, tokens in arrays])
-
-
-def _runs(starts: list[int], lengths: list[int]) -> np.ndarray | slice:
-    """An index of `lengths[i]` rows from `starts[i]`, for each i in turn."""
-    if len(starts) == 1:
-        return slice(starts[0], starts[0] + lengths[0])
-    ends = np.cumsum(lengths)
-    return np.arange(ends[-1]) + np.repeat(starts - ends + lengths, lengths)
-
-
-def gather_rows(rows: Rows, firsts: list[int], windows: list[Window]) -> Rows:
-    """From the rows of all the Docs, those that the windows read."""
-    index = _runs([firsts[w.doc] + w.read.start for w in windows], [len(w.read) for w in windows])
-    return {name: array[index] for name, array in rows.items()}
-
-
-def kept_rows(firsts: list[int], windows: list[Window]) -> tuple[np.ndarray | slice, np.ndarray | slice]:
-    """Which of a batch's output rows are kept, and their places among the rows of all the Docs."""
-    lengths, read = [len(w.keep) for w in windows], accumulate((len(w.read) for w in windows), initial=0)
-    within = [row + w.keep.start - w.read.start for w, row in zip(windows, read, strict=False)]
-    return _runs(within, lengths), _runs([firsts[w.doc] + w.keep.start for w in windows], lengths)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from spacy.tokens import Doc
 
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.runtime.units import Units, split_windows
+from spacy_ner_grammar.runtime.units import Units
+from spacy_ner_grammar.runtime.windows import Windowing
 
 ODD = [
     "",
@@ -61,14 +62,14 @@ def test_a_long_text_with_no_marks_is_read_to_its_end(factory):
     assert tiny.found(tiny.run(nlp, text * 700), factory) == sorted(entities * 700)
 
 
-@given(st.lists(st.integers(1, 120), min_size=1, max_size=4), st.integers(1, 6))
-def test_windows_tile_the_sentences_with_context_and_bounded_length(lengths, context):
+@given(st.lists(st.integers(1, 120), min_size=1, max_size=4), st.integers(1, 6), st.booleans())
+def test_windows_tile_the_text_with_context_and_bounded_length(lengths, context, whole):
     starts = [i == 0 for length in lengths for i in range(length)]
-    units = Units(Doc(spacy.vocab.Vocab(), ["a"] * len(starts), sent_starts=starts), characters=False)
-    windows = list(split_windows([units], context))
+    units = Units([Doc(spacy.vocab.Vocab(), ["a"] * len(starts), sent_starts=starts)], characters=False)
+    windows = list(Windowing(whole, 8 * context, context, 100).windows(units))
     assert [i for window in windows for i in window.keep] == list(range(len(starts)))
-    edges = {0, *np.cumsum(lengths).tolist()}
-    for _, read, keep in windows:
+    edges = {0, len(starts)} if whole else {0, *np.cumsum(lengths).tolist()}
+    for read, keep in windows:
         assert len(read) <= 8 * context and not edges & set(read[1:])
         assert read.start in edges or keep.start - read.start == context
         assert read.stop in edges or read.stop - keep.stop == context

@@ -24,6 +24,8 @@ SETTINGS = {
         {"input_width": 0},
         {"encoder": "gru"},
         {"encoder": "cnn"},
+        {"encoder": None},
+        {"grammar": False},
         {"depth": 2},
         {"graph": None},
         {"graph": "gcn"},
@@ -51,6 +53,7 @@ SETTINGS = {
     ],
     "tcaa": [
         {"words": {"vectors": True}},
+        {"encoder": "cnn"},
         {"dilations": []},
         {"dilations": [2]},
         {"depthwise": True},
@@ -66,6 +69,23 @@ SETTINGS = {
 def losses(factory, model):
     nlp = tiny.untrained(factory, model, vectors=True)
     return nlp, tiny.train(nlp, tiny.examples(nlp, factory), steps=4)
+
+
+def differs_with_the_same_weights(factory, model):
+    """Whether the setting changes the network's shape or, from equal weights and seed, its training."""
+    pipelines = [tiny.untrained(factory, each, vectors=True) for each in ({}, model)]
+    for nlp in pipelines:
+        nlp.initialize(lambda nlp=nlp: tiny.examples(nlp, factory))
+    plain, changed = (nlp.get_pipe(factory).model.shim.network for nlp in pipelines)
+    shapes = [{name: tensor.shape for name, tensor in each.state_dict().items()} for each in (plain, changed)]
+    if shapes[0] != shapes[1]:
+        return True
+    changed.load_state_dict(plain.state_dict())
+    histories = []
+    for nlp in pipelines:
+        spacy.util.fix_random_seed(0)
+        histories.append(tiny.train(nlp, tiny.examples(nlp, factory), steps=3, initialize=False))
+    return histories[0] != histories[1]
 
 
 def test_overfitted_pipelines_find_their_corpus_in_a_new_process(saved):
@@ -87,6 +107,8 @@ def test_every_setting_trains_changes_the_model_and_survives_saving(name, model)
     nlp, changed = losses(name, model)
     assert changed[-1] < changed[0]
     assert changed != losses(name, {})[1]
+    # A setting may change the first weights alone, so the same weights must behave otherwise too.
+    assert differs_with_the_same_weights(name, model)
     copy = tiny.untrained(name, model).from_bytes(nlp.to_bytes())
     assert copy.get_pipe(name).to_bytes() == nlp.get_pipe(name).to_bytes()
     text = tiny.texts(name)[0]
@@ -114,6 +136,8 @@ def test_one_seed_gives_one_model_on_two_threads(factory):
     ("name", "model", "message"),
     [
         ("norg", {"encoder": "rnn"}, "'rnn', but must be one of 'lstm'"),
+        ("norg", {"depth": 0}, "depth is 0, but must be at least 1"),
+        ("tcaa", {"depth": 0}, "depth is 0, but must be at least 1"),
         ("norg", {"graph_width": 7}, "multiple of n_heads"),
         ("norg", {"words": {"vectors": True}}, "pretrained vectors, but there are none"),
         ("tcaa", {"neighbour_weight": 0.1, "depth": 2}, "neighbour_weight must be 0"),

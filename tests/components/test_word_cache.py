@@ -5,26 +5,22 @@ import pytest
 import tiny
 import torch
 
-from spacy_ner_grammar.layers.batch import Batch, Sequences
-from spacy_ner_grammar.models.adapter import Job
-from spacy_ner_grammar.runtime import word_cache
+from spacy_ner_grammar.runtime.features import word_cache
 
 CACHING = pytest.mark.parametrize("factory", ["norg", "tcaa"])
 
 
 def outputs(nlp, text):
     pipe = nlp.pipeline[-1][1]
-    return pipe.model.predict(Job([pipe._units(tiny.make_input(nlp, text))]))
+    return pipe.run_network(pipe.read_units([tiny.make_input(nlp, text)])).named()
 
 
 def uncached_outputs(nlp, text):
     pipe = nlp.pipeline[-1][1]
-    units = pipe._units(tiny.make_input(nlp, text))
-    rows = pipe.model.features.read([units])
-    rows |= pipe.model.features.words(rows.pop("keys"), nlp.vocab)
-    features = {name: torch.from_numpy(array) for name, array in rows.items()}
+    units = pipe.read_units([tiny.make_input(nlp, text)])
+    batch = pipe.features.batch(units, list(pipe.features.windowing.windows(units)))
     with torch.no_grad():
-        return pipe.model.shim.network(Batch(Sequences(torch.tensor([len(units)])), features))
+        return pipe.model.shim.network(batch.map(torch.from_numpy)).named()
 
 
 @CACHING

@@ -7,13 +7,13 @@ from itertools import accumulate, pairwise, product
 
 import numpy as np
 import pytest
+import tiny
 import torch
 import torchcrf
 from torch.testing import assert_close
 
-from spacy_ner_grammar.layers.batch import Sequences
 from spacy_ner_grammar.layers.crf import ConstrainedCRF
-from spacy_ner_grammar.runtime.tags import TagScheme
+from spacy_ner_grammar.runtime.decoding.tags import TagScheme
 
 # Each scheme's tags in order, and the form of one entity, stated apart from TagScheme's own tables.
 TAGS = {
@@ -27,6 +27,15 @@ N_UNITS = sum(LENGTHS)
 BOUNDS = list(pairwise(accumulate(LENGTHS, initial=0)))
 
 pytestmark = pytest.mark.parametrize("name", TAGS)
+
+
+def listed(found):
+    """The decoder's entities as (start, stop, label, probability)."""
+    return list(zip(*(column.tolist() for column in found), strict=True))
+
+
+def best_entities(crf, emissions, lengths):
+    return listed(crf.decoder().best_entities(emissions, lengths))
 
 
 def read(name, tags):
@@ -119,7 +128,7 @@ def test_the_best_entities_and_their_probabilities_equal_enumeration(name, annot
             for entity in readings[scores.argmax()]:
                 expected[entity] = scores.softmax(0)[[entity in found for found in readings]].sum().item()
         allowed = crf.scheme.allowed(free, gold)
-        found = crf.best_entities(np.where(allowed, emissions.numpy(), -np.inf), np.array(LENGTHS))
+        found = best_entities(crf, np.where(allowed, emissions.numpy(), -np.inf), np.array(LENGTHS))
         assert {entity[:3]: entity[3] for entity in found} == pytest.approx(expected)
 
 
@@ -132,29 +141,41 @@ def test_the_likely_entities_equal_enumeration(name, floor):
             scores, readings = enumerate_scores(name, crf, emissions[first:last], first)
             for probability, found in zip(scores.softmax(0).tolist(), readings, strict=True):
                 expected.update(dict.fromkeys(found, probability))
-        found = crf.likely_entities(emissions.numpy(), np.array(LENGTHS), floor)
+        found = listed(crf.decoder().likely_entities(emissions.numpy(), np.array(LENGTHS), floor))
         assert sorted(entity[:3] for entity in found) == sorted(e for e in expected if expected[e] >= floor)
         assert [entity[3] for entity in found] == pytest.approx([expected[entity[:3]] for entity in found])
 
 
-def test_skipping_sequences_with_no_entity_loses_none(name):
-    lengths, n_skipped = np.random.default_rng(0).integers(1, 5, size=400), 0
-    for lead in range(12):
-        crf = random_crf(name)
-        emissions = torch.randn(lengths.sum(), crf.num_tags).numpy() + lead * (np.arange(crf.num_tags) == 0)
-        plain = crf.scheme.entities(crf.lattice(emissions, lengths, None).best_tags())
-        assert [entity[:3] for entity in crf.best_entities(emissions, lengths)] == list(
-            zip(*plain, strict=True)
-        )
-        n_skipped += (~crf._may_hold_entities(emissions, lengths)).sum()
-    assert n_skipped > 400
+def test_decoding_only_the_unsure_stretches_changes_no_entity_and_no_probability(name):
+    lengths, n_skipped = np.random.default_rng(0).integers(1, 30, size=60), 0
+    for lead in range(0, 36, 3):
+        decoder = random_crf(name).decoder()
+        emissions = 2 * torch.randn(lengths.sum(), len(TAGS[name])).numpy()
+        emissions[:, 0] += lead * (torch.rand(lengths.sum()) < 0.8).numpy()
+        whole = decoder.lattice(emissions, lengths)
+        for found, expected in [
+            (decoder.best_entities(emissions, lengths), decoder._best(whole)),
+            (decoder.likely_entities(emissions, lengths, 0.02), decoder._likely(whole, 0.02)),
+        ]:
+            found, expected = ({e[:3]: e[3] for e in listed(side)} for side in (found, expected))
+            assert expected and found == pytest.approx(expected, abs=1e-5)
+        n_skipped += lengths.sum() - sum(len(units) for units, _ in decoder._stretches(emissions, lengths, 0))
+    assert n_skipped > lengths.sum()
+
+
+def test_the_method_that_pytorch_crf_decodes_with_gives_legal_tags(name):
+    crf, mask = random_crf(name), tiny.sequences([4, 2]).mask
+    emissions = 50.0 * torch.eye(crf.num_tags)[-1].expand(2, 4, -1)
+    assert any(read(name, tags) is None for tags in torchcrf.CRF.decode(crf, emissions.double(), mask))
+    found = crf.decode(emissions, mask)
+    assert list(map(len, found)) == [4, 2] and all(read(name, tags) for tags in found)
 
 
 def test_emissions_that_favour_outside_give_no_entities(name):
     crf = random_crf(name)
     emissions = np.zeros((N_UNITS, crf.num_tags))
     emissions[:, 0] = 20
-    assert crf.best_entities(emissions, np.array(LENGTHS)) == []
+    assert best_entities(crf, emissions, np.array(LENGTHS)) == []
 
 
 def test_it_equals_pytorch_crf_where_no_constraint_binds(name):
@@ -166,7 +187,7 @@ def test_it_equals_pytorch_crf_where_no_constraint_binds(name):
         crf.end_transitions[~crf.scheme.can_end] = -1e3
     plain = torchcrf.CRF(crf.num_tags, batch_first=True).double()
     plain.load_state_dict(crf.state_dict())
-    sequences = Sequences(torch.tensor([7, 30, 1, 12]))
+    sequences = tiny.sequences([7, 30, 1, 12])
     emissions = random_emissions(crf, 50)
     gold = [(0, 3, 0), (3, 4, 0), (10, 18, 1), (35, 37, 0), (37, 38, 1)]
     allowed = torch.from_numpy(crf.scheme.allowed(np.zeros(50, dtype=bool), gold))
@@ -177,7 +198,7 @@ def test_it_equals_pytorch_crf_where_no_constraint_binds(name):
         -plain(padded, sequences.pad(allowed.long().argmax(dim=1)), sequences.mask),
         [emissions, *plain.parameters()],
     )
-    tags = crf.lattice(emissions.detach().numpy(), sequences.lengths.numpy(), None).best_tags()
+    tags = crf.decoder().lattice(emissions.detach().numpy(), sequences.lengths.numpy()).best_tags()
     assert tags.tolist() == [tag for best in plain.decode(padded, sequences.mask) for tag in best]
 
 
@@ -196,9 +217,9 @@ def test_extreme_scores_never_give_an_illegal_sequence_or_an_impossible_probabil
         crf.start_transitions[~crf.scheme.can_start] = scale
         crf.end_transitions[~crf.scheme.can_end] = scale
     for emissions in extreme_emissions(name, scale, 50):
-        tags = crf.lattice(emissions.numpy(), lengths, None).best_tags()
+        tags = crf.decoder().lattice(emissions.numpy(), lengths).best_tags()
         assert all(read(name, part) is not None for part in np.split(tags, lengths.cumsum()[:-1]))
-        assert all(0 <= entity[3] <= 1 + 1e-9 for entity in crf.best_entities(emissions.numpy(), lengths))
+        assert all(0 <= entity[3] <= 1 + 1e-9 for entity in best_entities(crf, emissions.numpy(), lengths))
 
 
 def test_extreme_emissions_give_a_finite_loss_and_bounded_gradients(name):

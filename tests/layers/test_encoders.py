@@ -1,15 +1,15 @@
 import pytest
+import tiny
 import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 from torch.testing import assert_close
 
-from spacy_ner_grammar.layers.batch import Sequences
 from spacy_ner_grammar.layers.encoders import Bidirectional, Convolution, Encoder
 
 LENGTHS = [3, 7, 1, 4]
-SEQUENCES = Sequences(torch.tensor(LENGTHS))
+SEQUENCES = tiny.sequences(LENGTHS)
 
 
 @pytest.mark.parametrize("cell", [nn.LSTM, nn.GRU])
@@ -47,8 +47,7 @@ def test_sequences_of_very_different_lengths_are_read_as_they_are_alone(order):
     encoder, x, sequences = (
         Encoder("lstm", 3, 4),
         torch.randn(sum(lengths), 3),
-        Sequences(torch.tensor(lengths)),
+        tiny.sequences(lengths),
     )
-    alone = [encoder(part, Sequences(torch.tensor([len(part)]))) for part in x.split(lengths)]
-    assert len(sequences.sweeps[0][0]) > 1
+    alone = [encoder(part, tiny.sequences([len(part)])) for part in x.split(lengths)]
     assert_close(encoder(x, sequences), torch.cat(alone))

@@ -74,13 +74,28 @@ def test_attention_reads_an_arcs_label_at_the_unit_that_the_arc_reaches(
 
 @pytest.mark.parametrize("scale", [1, 100])
 @pytest.mark.parametrize("n_units", [1, 2, 9, 200])
-def test_attention_in_prediction_equals_torch_geometrics(n_units, scale):
+def test_attention_and_its_gradients_equal_torch_geometrics(n_units, scale):
+    from torch_geometric.nn import GATConv
+
     layer = build("attention").double()
     for parameter in layer.parameters():
         parameter.data.normal_()
     x, labels = scale * torch.randn(n_units, 6).double(), torch.randn(n_units, 3).double()
-    heads = torch.where(torch.rand(n_units) < 0.2, torch.arange(n_units), torch.randint(n_units, (n_units,)))
-    assert_close(layer.eval()(x, heads, labels), layer.train()(x, heads, labels))
+    rows = torch.arange(n_units)
+    heads = torch.where(torch.rand(n_units) < 0.2, rows, torch.randint(n_units, (n_units,)))
+    attached = heads != rows
+    # Every unit has a loop, and a root's carries its own label.
+    edges = torch.cat([torch.stack([heads, rows])[:, attached], rows.expand(2, -1)], dim=1)
+    edge_labels = torch.cat([labels[attached], torch.where(attached[:, None], layer.loop_label, labels)])
+    theirs = GATConv(6, 4, 2, edge_dim=3, add_self_loops=False).double()
+    parts = [
+        torch.func.functional_call(theirs, dict(ours.named_parameters()), (x, way, edge_labels), strict=True)
+        for ours, way in zip(layer.layers.values(), (edges, edges.flip(0)), strict=True)
+    ]
+    found, expected = layer(x, heads, labels), torch.nn.functional.elu(torch.cat(parts, dim=1))
+    assert_close(found, expected)
+    weights, incoming = list(layer.parameters()), torch.randn_like(found)
+    assert_close(*(torch.autograd.grad(output, weights, incoming) for output in (found, expected)))
 
 
 @pytest.mark.parametrize("kind", ["gcn", "chebyshev"])

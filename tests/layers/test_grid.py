@@ -4,11 +4,11 @@ from bisect import bisect_right
 from itertools import product
 
 import pytest
+import tiny
 import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from spacy_ner_grammar.layers.batch import Sequences
 from spacy_ner_grammar.layers.grid import Grid
 
 WIDTH = 4
@@ -47,7 +47,7 @@ def full_grid(layer, sentence, offsets):
 def test_the_band_equals_the_full_grid_of_each_sentence(dilations, depthwise, offsets):
     layer, lengths = Grid(5, WIDTH, dilations=dilations, depthwise=depthwise), [4, 9, 1]
     x = torch.randn(sum(lengths), 5)
-    grid, outputs = layer(x, Sequences(torch.tensor(lengths)), torch.tensor(offsets))
+    grid, outputs = layer(x, tiny.sequences(lengths), torch.tensor(offsets))
     for rows in torch.arange(len(x)).split(lengths):
         pairs = [(i, j) for i, j in product(range(len(rows)), repeat=2) if j - i in offsets]
         i, j = torch.tensor(pairs).T

@@ -1,14 +1,17 @@
 import math
 from itertools import combinations
 
+import numpy as np
 import pytest
+import tiny
 import torch
 import torch.nn.functional as F
-from torch.nn.utils.rnn import pad_sequence
 from torch.testing import assert_close
 
-from spacy_ner_grammar.layers.batch import Sequences
-from spacy_ner_grammar.layers.lexicon import MAX_WORD_LENGTH, Lexicon, WordMatches, prefix_keys
+from spacy_ner_grammar.layers.embeddings import MatchEmbedding
+from spacy_ner_grammar.runtime.arrays import Batch
+from spacy_ner_grammar.runtime.features.lexicon import MAX_WORD_LENGTH, Lexicon, pack_lexicon, prefix_keys
+from spacy_ner_grammar.runtime.features.words import spell
 
 # Commonest first. The last two are as long as a match may be, and one character longer.
 WORDS = [
@@ -26,34 +29,25 @@ WORDS = [
 ROWS = [3, 0, 1, 2, 4, 5, 0, 6, 7, 8]
 
 
-def code_points(words):
-    return pad_sequence([torch.tensor([*map(ord, word)]) for word in words], batch_first=True)
+VECTORS = 5 * np.random.default_rng(0).normal(size=(9, 4))
+TABLES = pack_lexicon(spell(WORDS), np.array(ROWS), VECTORS)
+LEXICON = Lexicon(TABLES)
 
 
-@pytest.fixture
-def vectors():
-    return 5 * torch.randn(9, 4)
+def test_each_word_finds_its_own_vector_at_unit_scale():
+    keys = np.array([prefix_keys(spell([word]))[0, -1] for word in WORDS])
+    assert LEXICON.look_up(keys) == pytest.approx(
+        VECTORS[ROWS] / np.sqrt(np.square(VECTORS).mean()), abs=2e-3
+    )
 
 
-@pytest.fixture
-def lexicon(vectors):
-    lexicon = Lexicon(len(WORDS), *vectors.shape)
-    lexicon.fill(code_points(WORDS), torch.tensor(ROWS), vectors)
-    return lexicon
+def test_unknown_words_are_zero():
+    keys = prefix_keys(spell(["华新", "王新", "新华社社", "华"]))[:, -1]
+    beyond_the_table = TABLES["lexicon_keys"][[0, -1]] + [-1, 1]
+    assert not LEXICON.look_up(np.concatenate([keys, beyond_the_table])).any()
 
 
-def test_each_word_finds_its_own_vector_at_unit_scale(lexicon, vectors):
-    keys = torch.stack([prefix_keys(code_points([word]))[0, -1] for word in WORDS])
-    assert_close(lexicon(keys), vectors[ROWS] / vectors.square().mean().sqrt(), atol=2e-3, rtol=0)
-
-
-def test_unknown_words_are_zero(lexicon):
-    keys = prefix_keys(code_points(["华新", "王新", "新华社社", "华"]))[:, -1]
-    beyond_the_table = torch.stack([lexicon.keys[0] - 1, lexicon.keys[-1] + 1])
-    assert not lexicon(torch.cat([keys, beyond_the_table])).any()
-
-
-def plain_loop(layer, lexicon, text):
+def plain_loop(layer, text):
     """Each character's weighted mean of the words that begin at it, run through it and end at it."""
     sums, totals = torch.zeros(len(text), 3, layer.width // 3), torch.zeros(len(text))
     kinds = layer.kinds.weight.unflatten(0, (MAX_WORD_LENGTH, -1))
@@ -61,7 +55,7 @@ def plain_loop(layer, lexicon, text):
         word = text[first : last + 1]
         if word in WORDS and len(word) <= MAX_WORD_LENGTH:
             index = WORDS.index(word)
-            vector = layer.projection(lexicon.vectors[ROWS[index]].float())
+            vector = layer.projection(torch.from_numpy(TABLES["lexicon_vectors"][ROWS[index]]).float())
             vector = vector + kinds[len(word) - 1, int(math.log2(index + 1))]
             weight = F.softplus(layer.weight(vector))[0]
             for unit in range(first, last + 1):
@@ -75,8 +69,11 @@ def plain_loop(layer, lexicon, text):
     [["王新华社王"], ["哈哈哈", "哈"], ["王新", "华社", "王"], ["一二三四五六七八九", "a😀新华"], ["没有"]],
     ids=["overlapping", "repeated", "across sentences", "long and astral", "no match"],
 )
-def test_matches_equal_a_plain_loop_over_each_sentence(lexicon, texts):
-    layer = WordMatches(4, 5, word_dropout=0.5).eval()
-    sequences = Sequences(torch.tensor([len(text) for text in texts]))
-    expected = torch.cat([plain_loop(layer, lexicon, text) for text in texts])
-    assert_close(layer(code_points(["".join(texts)])[0], sequences, lexicon), expected)
+def test_matches_equal_a_plain_loop_over_each_sentence(texts):
+    layer = MatchEmbedding(4, 5, word_dropout=0.5).eval()
+    sequences = tiny.sequences([len(text) for text in texts])
+    expected = torch.cat([plain_loop(layer, text) for text in texts])
+    matches = LEXICON.matches(spell(["".join(texts)])[0], sequences.remaining.numpy())
+    batch = Batch(sequences.mask, sequences.slots)
+    batch.match_vectors, batch.match_kinds, batch.match_places = map(torch.from_numpy, matches)
+    assert_close(layer(batch), expected)

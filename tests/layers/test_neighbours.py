@@ -1,8 +1,8 @@
+import tiny
 import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from spacy_ner_grammar.layers.batch import Sequences
 from spacy_ner_grammar.layers.neighbours import NeighbourLoss
 
 
@@ -14,4 +14,4 @@ def test_each_half_guesses_the_word_that_it_has_not_read():
     ahead = F.cross_entropy(layer.heads[0](hidden[:, :3]), following, reduction="sum")
     back = F.cross_entropy(layer.heads[1](hidden[:, 3:]), preceding, reduction="sum")
     keys = torch.tensor([10, 11, -1, 13, 2049])
-    assert_close(layer(hidden, keys, Sequences(torch.tensor([3, 2]))), ahead + back)
+    assert_close(layer(hidden, keys, tiny.sequences([3, 2])), ahead + back)

@@ -1,8 +1,8 @@
 import pytest
+import tiny
 import torch
 from torch.testing import assert_close
 
-from spacy_ner_grammar.layers.batch import Sequences
 from spacy_ner_grammar.layers.window_attention import WindowAttention
 
 
@@ -25,7 +25,7 @@ def test_it_equals_a_plain_loop_over_each_sentence(window, lengths):
     layer = WindowAttention(4, 6, window=window, attention_width=3)
     x = torch.randn(sum(lengths), 4)
     expected = [row for sentence in x.split(lengths) for row in plain_loop(layer, sentence, window)]
-    assert_close(layer(x, Sequences(torch.tensor(lengths))), torch.stack(expected))
+    assert_close(layer(x, tiny.sequences(lengths)), torch.stack(expected))
 
 
 @pytest.mark.parametrize("window", [-1, 0, 4])

@@ -6,7 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spacy_ner_grammar.runtime.paths import IGNORED, MAX_DISCONTINUOUS, decode_entities, encode_entities
+from spacy_ner_grammar.runtime.decoding.paths import (
+    IGNORED,
+    MAX_DISCONTINUOUS,
+    decode_entities,
+    encode_entities,
+)
 
 N_UNITS = 10
 LABELS = st.integers(0, 2)

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
 import spacy
-from spacy.tokens import Doc
 
-from spacy_ner_grammar.models.features import WordFeatures
 from spacy_ner_grammar.models.words import word_settings
-from spacy_ner_grammar.runtime.units import Units
+from spacy_ner_grammar.runtime.features.words import WordFeatures
 
 TABLE = {"bergen": [9, 0, 0], "avisen": [0, 2, 0], "en": [0, 0, 1]}
 
@@ -24,9 +22,7 @@ def test_an_unknown_word_takes_the_vectors_of_its_longest_known_ends(word, parts
     vocab = spacy.vocab.Vocab(lex_attr_getters={spacy.attrs.LOWER: str.lower})
     for known, vector in TABLE.items():
         vocab.set_vector(known, np.array(vector, dtype="float32"))
-    features = WordFeatures(word_settings(parts=parts))
-    (found,) = features.words(features.read([Units(Doc(vocab, [word]), characters=False)])["keys"], vocab)[
-        "vectors"
-    ]
+    features = WordFeatures(word_settings(parts=parts), {"vector_width": 3 + parts}, {})
+    (found,) = features.of_words([word], vocab).vectors
     scale = np.sqrt(np.mean(np.square(direction))) or 1
     assert found.tolist() == pytest.approx([*(np.array(direction) / scale), *mark], abs=1e-5)

@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,30 +12,39 @@ from spacy.scorer import PRFScore
 from spacy.tokens import Doc
 from spacy.util import filter_spans
 
-from ..runtime.entities import GOLD_KEY, Entity, entity_of, read_entities
-from .soft import SOFT_KEY, draw_entities
+from .entities import GOLD_KEY, Entity, entity_of, read_entities
+
+MARKED_LABELS = "marked_labels"
+"""The key in `doc.user_data` for the labels that the Doc's corpus marks, if not all of a model's."""
 
 
+@dataclass
 class Gold:
-    """A reference's entities, and the character ranges for which it does not say."""
+    entities: list[Entity]
+    unknown: list[tuple[int, int]] = field(default_factory=list)
+    """The character ranges for which the reference does not say."""
+    marked_labels: Sequence[str] | None = None
+    """If set, the reference says nothing of other labels."""
 
-    def __init__(self, reference: Doc, spans_key: str | None) -> None:
-        """Reads the group `spans_key`, or with None the flat entities; from a teacher's Doc, draws them."""
+    @classmethod
+    def read(cls, reference: Doc, spans_key: str | None) -> "Gold":
+        """Reads the group `spans_key`, or with None the flat entities."""
         tags, starts, lengths = reference.to_array([ENT_IOB, IDX, LENGTH]).view(np.int64).T
         # A reference that has span groups and no tags at all is complete, as it is for spancat.
         only_spans = not tags.any() and (spans_key or GOLD_KEY) in reference.spans
-        if soft := SOFT_KEY in reference.spans:
-            self.entities = draw_entities(reference, flat=spans_key is None)
-        elif spans_key is not None:
-            self.entities = list(read_entities(reference, spans_key))
+        if spans_key is not None:
+            entities = list(read_entities(reference, spans_key))
         else:
             spans = filter_spans(reference.spans[GOLD_KEY]) if only_spans else reference.ents
-            self.entities = [entity_of(span) for span in spans]
-        missing = np.flatnonzero((tags == 0) & (not (only_spans or soft)))
-        self.unknown = list(zip(starts[missing].tolist(), (starts + lengths)[missing].tolist(), strict=True))
+            entities = [entity_of(span) for span in spans]
+        missing = np.flatnonzero((tags == 0) & (not only_spans))
+        unknown = list(zip(starts[missing].tolist(), (starts + lengths)[missing].tolist(), strict=True))
+        return cls(entities, unknown, reference.user_data.get(MARKED_LABELS))
 
     def judges(self, entity: Entity) -> bool:
-        """Whether a prediction stays clear of the unknown ranges."""
+        """Whether a prediction has a label that is marked, and stays clear of the unknown ranges."""
+        if self.marked_labels is not None and entity.label not in self.marked_labels:
+            return False
         after = bisect_left(self.unknown, (entity.end,))
         return after == 0 or self.unknown[after - 1][1] <= entity.start
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..errors import check_choice
+from ...errors import check_choice
 
 # Each scheme's prefixes for an entity's only, first, middle and last unit.
 SCHEMES = {"BIO": "BBII", "BIOS": "SBII", "BMESO": "SBME"}

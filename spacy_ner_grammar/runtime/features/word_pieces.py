@@ -1,29 +1,41 @@
 """A transformer's input: texts as word pieces, and the pieces that each word begins and ends with."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from spacy.attrs import IDX, LENGTH
 from spacy.tokens import Doc
 
-from .units import tile
+from ..units import Units
+from ..windows import Window, tile
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
-Array = TypeVar("Array")
+
+# A token with more word pieces than a transformer reads would get no vector at all.
+_LONGEST_WORD = 100
 
 
-class Pieces(NamedTuple, Generic[Array]):
+def window_doc(units: Units, window: Window) -> Doc:
+    """The window's units as the tokens of a Doc of its own, for an encoder to read."""
+    doc = units.doc_of(np.array(window.read.start))
+    starts, ends = units.starts[window.read], units.ends[window.read]
+    edges = zip(starts.tolist(), np.minimum(ends, starts + _LONGEST_WORD).tolist(), strict=True)
+    words = [units.texts[doc][start:end] for start, end in edges]
+    return Doc(units.docs[doc].vocab, words=words, spaces=[*(starts[1:] > ends[:-1]).tolist(), False])
+
+
+class Pieces(NamedTuple):
     """`ids` and `mask` are (n_sequences, max_length). `first` and `last` are (n_words,), and index `ids`
     row by row.
     """
 
-    ids: Array
-    mask: Array
-    first: Array
-    last: Array
+    ids: np.ndarray
+    mask: np.ndarray
+    first: np.ndarray
+    last: np.ndarray
 
 
 class PieceReader:
@@ -51,7 +63,7 @@ class PieceReader:
         last = piece_starts.searchsorted(starts + lengths) - 1
         return ids, first, np.maximum(first, last)
 
-    def read(self, docs: Sequence[Doc]) -> Pieces[np.ndarray]:
+    def read(self, docs: Sequence[Doc]) -> Pieces:
         sequences: list[list[int]] = []
         firsts, lasts = [], []
         for doc in docs:

@@ -1,0 +1,1 @@
+"""The first stage: from Docs to the arrays that a network reads."""

@@ -1,0 +1,80 @@
+"""The lemmas, parts of speech and parse that earlier components have set."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from spacy.attrs import DEP, HEAD, LEMMA, ORTH, POS
+from spacy.parts_of_speech import IDS as PARTS_OF_SPEECH
+
+from ...errors import InputError
+from ..arrays import Batch
+from ..units import Units
+from .hashing import N_DEPENDENCY_ROWS, hash_rows
+
+_POS_IDS = np.array(sorted(map(int, PARTS_OF_SPEECH.values())))
+_COLUMNS = {"LEMMA": LEMMA, "POS": POS, "DEP": DEP}
+_PROVIDERS = {
+    "LEMMA": "lemmas (add a lemmatizer or trainable_lemmatizer)",
+    "POS": "parts of speech (add a morphologizer, or a tagger and attribute_ruler)",
+    "DEP": "dependency parse (add a parser)",
+}
+_LEAST_ALIKE = 4
+
+
+class GrammarFeatures:
+    """`required` names what the network reads: any of LEMMA, POS and DEP."""
+
+    attributes = (LEMMA, POS, DEP, HEAD)
+
+    def __init__(self, required: Sequence[str]) -> None:
+        self.required = tuple(required)
+
+    def check(self, units: Units) -> None:
+        """Refuse a Doc with no grammar, and warn of one whose grammar is plainly nonsense."""
+        docs = np.diff(units.firsts).nonzero()[0]
+        firsts = units.firsts[docs]
+        present = {
+            name: np.logical_or.reduceat(units.column(_COLUMNS[name]), firsts) for name in self.required
+        }
+        for index in (~np.all(list(present.values()), axis=0)).nonzero()[0]:
+            missing = [_PROVIDERS[name] for name in present if not present[name][index]]
+            raise InputError(
+                f"norg reads grammar, but the Doc {units.docs[docs[index]][:8].text[:60]!r} has no "
+                f"{' and no '.join(missing)}. Those components and their tok2vec must be enabled and come "
+                "before norg. In training, list them in the corpus's `upstream` or in annotating_components."
+            )
+        pos = units.column(POS)
+        alike = np.minimum.reduceat(pos, firsts) == np.maximum.reduceat(pos, firsts)
+        for index in docs[alike & (pos[firsts] != 0)]:
+            self._check_alike(units, index)
+
+    def _check_alike(self, units: Units, index: int) -> None:
+        """A tagger whose shared tok2vec is off reads zeros, and gives words and punctuation one tag."""
+        doc = units.docs[index]
+        mixed = len({token.is_punct for token in doc if not token.is_space}) == 2
+        if mixed and len(units.of_doc(index)) >= _LEAST_ALIKE and not doc.tensor.size:
+            warnings.warn(
+                "norg got a Doc in which words and punctuation all have one part of speech. If the tok2vec "
+                "that the tagger and parser listen to is disabled, enable it: norg is far less accurate.",
+                stacklevel=1,
+            )
+
+    def add_to(self, batch: Batch[np.ndarray], units: Units, rows: np.ndarray) -> None:
+        if "LEMMA" in self.required:
+            batch.lemma_stamp = units.column(LEMMA, rows) == units.column(ORTH, rows)
+        if "POS" in self.required:
+            batch.pos = _POS_IDS.searchsorted(units.column(POS, rows))
+        if "DEP" in self.required:
+            batch.dep = hash_rows(units.column(DEP, rows), N_DEPENDENCY_ROWS)
+            batch.head = _heads(batch, units, rows)
+
+
+def _heads(batch: Batch[np.ndarray], units: Units, rows: np.ndarray) -> np.ndarray:
+    """A unit whose head is whitespace, or lies outside its window, becomes a root."""
+    head_tokens = units.tokens[rows] + units.column(HEAD, rows)
+    head_units = units.tokens.searchsorted(head_tokens).clip(max=len(units) - 1)
+    offsets = (head_units - rows) * (units.tokens[head_units] == head_tokens)
+    sequence, position = np.divmod(batch.slots, batch.mask.shape[1])
+    inside = (position + offsets >= 0) & (position + offsets < batch.mask.sum(axis=1)[sequence])
+    return np.arange(len(rows)) + offsets * inside

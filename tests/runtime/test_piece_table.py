@@ -1,0 +1,70 @@
+from itertools import combinations, pairwise
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import spacy
+import tiny
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+from spacy_ner_grammar.runtime.features.piece_table import PieceTable, pack_pieces
+
+PIECES = ["▁", "a", "b", "▁a", "ab", "▁abb", "ba", "bab"]
+SCORES = [-1.0, -2.1, -2.2, -2.4, -3.8, -6.6, -4.5, -5.0]
+VECTORS = np.random.default_rng(0).normal(size=(len(PIECES), 3))
+TABLE = PieceTable(pack_pieces(PIECES, SCORES, VECTORS))
+
+
+@given(st.text("ab", min_size=1, max_size=7))
+def test_a_word_takes_its_likeliest_pieces(word):
+    text, scores = f"▁{word}", []
+    for n_cuts in range(len(text)):
+        for cuts in combinations(range(1, len(text)), n_cuts):
+            parts = [text[start:stop] for start, stop in pairwise([0, *cuts, len(text)])]
+            if set(parts) <= set(PIECES):
+                scores.append(sum(SCORES[PIECES.index(part)] for part in parts))
+    rows = TABLE.segment(word)
+    assert "".join(PIECES[row] for row in rows) == text
+    assert sum(SCORES[row] for row in rows) == pytest.approx(max(scores))
+
+
+def test_a_word_has_its_first_its_last_and_their_sum_and_skips_unknown_characters():
+    found, unknown = TABLE.look_up(["a?bab", "??"])
+    first, last = VECTORS[PIECES.index("▁a")], VECTORS[PIECES.index("bab")]
+    assert found == pytest.approx(np.concatenate([first, last, (first + last) / 2**0.5]), abs=0.04)
+    assert unknown == pytest.approx(np.tile(VECTORS[0], 3), abs=0.04)
+
+
+@pytest.mark.parametrize("name", ["norg", "tcaa"])
+def test_the_commonest_pieces_are_saved_with_the_model(name, tmp_path):
+    letters = sorted(set("".join(tiny.texts(name))) - {" "})
+    vocab = [(piece, -3.0) for piece in ["<unk>", "▁", "中", *letters]]
+    tokenizer = Tokenizer(models.Unigram(vocab, unk_id=0))
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    table = np.random.default_rng(0).normal(size=(len(vocab), 8))
+    safetensors.numpy.save_file({"embeddings.word_embeddings.weight": table}, tmp_path / "model.safetensors")
+    words = {
+        "pieces": str(tmp_path),
+        "piece_width": 6,
+        "n_pieces": 22,
+        "attributes": [],
+        "character_width": 0,
+    }
+    nlp = tiny.untrained(name, {"words": words} | ({"grammar": False} if name == "norg" else {}))
+    tiny.train(nlp, tiny.examples(nlp, name), steps=40)
+    assert nlp.get_pipe(name).model.shim.tables["piece_vectors"].shape == (22, 6)
+    nlp.to_disk(tmp_path / "saved")
+    (tmp_path / "model.safetensors").unlink()
+    text, entities = tiny.CORPORA[name][0]
+    assert tiny.found(spacy.load(tmp_path / "saved")(text), name) == sorted(entities)
+
+
+def test_offline_the_model_says_so_and_trains_without(monkeypatch, caplog):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    nlp = tiny.overfit("norg", {"words": {"pieces": "nobody/not-at-hand"}})
+    assert "Training without a piece table" in caplog.text
+    text, entities = tiny.CORPORA["norg"][0]
+    assert tiny.found(tiny.run(nlp, text), "norg") == sorted(entities)
