@@ -11,13 +11,12 @@ from spacy.tokens import Doc, Span
 from thinc.types import Ints2d
 
 from ..runtime.entities import GOLD_KEY
+from ..runtime.gold import MARKED_LABELS
 from .docs import DISCONTINUOUS_KEY, set_sentence_starts
 from .source import Source, show
 
 MAX_TOKENS = 200
 """About how long a piece of text with no sentence marks may be in training."""
-MARKED_LABELS = "marked_labels"
-"""The key in `doc.user_data` for the labels that a Doc was annotated for, if they are not all."""
 
 _ATTRIBUTES = [HEAD, DEP, LEMMA, POS, TAG, MORPH, ENT_IOB, ENT_TYPE]
 _SENTENCE_ENDS = frozenset(".!?。！？")

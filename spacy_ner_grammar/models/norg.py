@@ -15,7 +15,7 @@ from ..layers.input import Input
 from ..layers.network import Head, Network
 from ..layers.sequences import Sequences
 from ..runtime.arrays import Batch, Scores, Targets
-from ..runtime.decoding.tags import TagScheme
+from ..runtime.decoding.tags import OUTSIDE, TagScheme
 from ..runtime.features.grammar import GrammarFeatures
 from ..runtime.features.hashing import N_DEPENDENCY_ROWS
 from ..runtime.features.reader import FeatureReader
@@ -48,6 +48,9 @@ class TreeHead(Head):
         self.dropout = nn.Dropout(dropout)
         self.crf = ConstrainedCRF(scheme)
         self.output = nn.Linear(width, scheme.n_tags)
+        # With torch's smaller start, a short loop at spaCy's default rate learns nothing but "outside".
+        nn.init.kaiming_uniform_(self.output.weight)
+        self.output.bias.data[OUTSIDE] = 2.0
 
     def _emissions(self, x: Tensor, batch: Batch[Tensor]) -> Tensor:
         if self.graph is not None:
@@ -117,6 +120,8 @@ class NorgBlueprint:
             width=self.input_width,
             line_breaks=self.whole_documents,
         )
+        if isinstance(input.projection, nn.Linear):
+            nn.init.kaiming_uniform_(input.projection.weight)
         encoder = make_encoder(
             self.encoder, input.width, self.hidden_width, depth=self.depth, dropout=self.hidden_dropout
         )

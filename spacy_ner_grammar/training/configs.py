@@ -78,6 +78,7 @@ def _go_without_vectors(config: Config) -> None:
             model.update(vectors=False, word_width=0)
         elif "words" in model:
             model["words"]["vectors"] = False
+            model["words"].pop("pieces", None)
         elif "embed" in encoder:
             encoder["embed"]["include_static_vectors"] = False
 

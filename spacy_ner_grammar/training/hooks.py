@@ -30,7 +30,7 @@ def create_calibrate(like: str | None = None) -> Callable[[Language], Language]:
     def copy_calibration(nlp: Language) -> Language:
         for pipe in _trained_pipes(nlp):
             saved = json.loads(Path(str(like), pipe.name, "cfg").read_bytes())
-            pipe._learned.calibration = Calibration(*saved["calibration"])
+            pipe.learned.calibration = Calibration(*saved["calibration"])
         return nlp
 
     def calibrate(nlp: Language) -> Language:

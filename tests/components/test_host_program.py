@@ -1,7 +1,9 @@
 """Living inside someone else's program, and being used as spaCy's own ner is."""
 
 import contextlib
+import random
 import warnings
+from pathlib import Path
 
 import pytest
 import spacy
@@ -12,6 +14,9 @@ from spacy.training import Example
 from thinc.api import Adam
 
 from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.formats import read_docs
+
+SAMPLE = Path(__file__).parents[2] / "assets" / "sample"
 
 
 @contextlib.contextmanager
@@ -54,11 +59,31 @@ def test_a_blank_pipeline_learns_with_no_settings_at_all(factory):
         Example(nlp.make_doc(text), tiny.gold_doc(nlp, text, found)) for text, found in tiny.CORPORA[factory]
     ]
     optimizer = nlp.initialize(lambda: data)
-    for _ in range(40):
+    for _ in range(60):
         nlp.update(data, sgd=optimizer)
     scores = nlp.evaluate(data)
     assert scores["spans_sc_f" if factory == "tcaa" else "ents_f"] > 0.8
     assert not nlp.analyze_pipes()["problems"][factory]
+
+
+@pytest.mark.slow
+def test_forty_updates_teach_norg_as_much_as_they_teach_stock_ner():
+    train, dev = (
+        read_docs(SAMPLE / f"{split}.conllu", spacy.blank("nb"), sentences=True)[0]
+        for split in ("train", "dev")
+    )
+
+    def f1(factory):
+        spacy.util.fix_random_seed(0)
+        nlp = spacy.blank("nb")
+        nlp.add_pipe(factory)
+        data = [Example(nlp.make_doc(doc.text), doc) for doc in train]
+        optimizer = nlp.initialize(lambda: data)
+        for _ in range(40):
+            nlp.update(random.sample(data, 8), sgd=optimizer)
+        return nlp.evaluate([Example(nlp.make_doc(doc.text), doc) for doc in dev])["ents_f"]
+
+    assert f1("norg") > 0.9 * f1("ner") > 0.3
 
 
 def test_norg_expects_grammar_from_an_earlier_component_that_has_not_run_yet():

@@ -152,9 +152,7 @@ def test_a_killed_run_leaves_a_model_and_resumes_to_the_same_result(train, sampl
 
 
 @pytest.mark.parametrize("config", ["transformer", "frozen"])
-def test_a_transformer_resumes_with_its_optimizer(
-    train, export, tiny_bert, tmp_path, monkeypatch, config
-):
+def test_a_transformer_resumes_with_its_optimizer(train, export, tiny_bert, tmp_path, monkeypatch, config):
     data = export("data.jsonl", tiny.CORPORA["tcaa"])
     command = [data, data, "--model", "tcaa", "--lang", "en", "--base", "none", "--config", config]
     if config == "frozen":

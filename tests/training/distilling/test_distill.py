@@ -15,9 +15,9 @@ from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.layers.crf import ConstrainedCRF
 from spacy_ner_grammar.pipeline.soft import SOFT_KEY, draw_entities
+from spacy_ner_grammar.runtime.decoding.tags import TagScheme
 from spacy_ner_grammar.runtime.entities import Entity, read_entities
 from spacy_ner_grammar.runtime.spans import write_entities
-from spacy_ner_grammar.runtime.tags import TagScheme
 from spacy_ner_grammar.training.distilling import teaching
 from spacy_ner_grammar.training.distilling.texts import read_texts, with_other_names
 
