@@ -1,7 +1,7 @@
 """From a pipeline and gold Docs to all the figures."""
 
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from ..errors import InputError, check_choice
 from ..formats.labels import Labels, parse_labels
 from .given import INPUT_NAMES, usable_sentences
-from .gold import gold_sentences
+from .gold import Sentence, gold_sentences
 from .lookup import lookup_pipeline, training_names
 from .passages import in_documents, passages
 from .predicting import Run, run_pipeline
@@ -87,7 +87,8 @@ def run_evaluation(
         about_documents = {"count": sum(1 for _ in passages(sentences)), "run_length": run_length}
     names = None if train_docs is None else training_names(train_docs, mapping)
 
-    predict = partial(run_pipeline, nlp, given=given, spans_key=spans_key, labels=mapping)
+    run_any = partial(run_pipeline, given=given, spans_key=spans_key, labels=mapping)
+    predict: Callable[[list[Sentence]], Run] = partial(run_any, nlp)
     run = predict(sentences)
     mistakes = [mistake for prediction in run.predictions for mistake in find_mistakes(prediction)]
     figures: dict[str, Any] = {
@@ -111,7 +112,7 @@ def run_evaluation(
         figures["warnings"] += lookup_advice(figures["lookup"])
     changes = Changes([], [])
     if compare is not None:
-        predict = partial(run_pipeline, compare, **predict.keywords, key_required=False)
+        predict = partial(run_any, compare, key_required=False)
         other = predict(sentences)
         changes = find_changes(run, other)
         figures["comparison"] = paired_scores(run, other) | {

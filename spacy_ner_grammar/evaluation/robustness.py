@@ -43,7 +43,8 @@ def _untidy_copies(sentences: list[Sentence]) -> Iterator[tuple[str, list[Senten
 def _list_doc(vocab: Vocab, names: list[tuple[str, str]], separator: str) -> Doc:
     text, entities = name_list(names, separator)
     doc = Doc(vocab, *get_words_and_spaces([name for name, _ in names], text))
-    doc.set_ents([doc.char_span(entity.start, entity.end, entity.label) for entity in entities])
+    spans = (doc.char_span(entity.start, entity.end, entity.label) for entity in entities)
+    doc.set_ents([span for span in spans if span is not None])
     return doc
 
 
