@@ -8,6 +8,7 @@ _API = {
     "train": "training.api",
     "evaluate": "evaluation.api",
     "annotate": "annotation.api",
+    "select": "annotation.choosing.for_person",
     "distill": "training.distilling.api",
     "audit": "training.auditing",
 }

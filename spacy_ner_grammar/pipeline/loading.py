@@ -10,6 +10,9 @@ from spacy.language import Language
 
 from ..errors import InputError
 
+SILVER_TRAIN = "silver-train.spacy"
+"""In the corpus folder of a student that had no gold: the teacher's entities that stood in for it."""
+
 
 def _not_a_pipeline(path: Path) -> InputError:
     if not path.exists():
@@ -42,6 +45,14 @@ def find_pipeline(name: str | Path) -> Path:
         f"`python -m spacy download {name}`, or set NER_GRAMMAR_PIPELINES (now {local or 'unset'}) "
         f"to a folder that holds {name}/{name}-VERSION."
     )
+
+
+def gold_beside(pipeline: Path) -> list[Path]:
+    """The training and dev files that `train` left beside its pipeline, or none."""
+    corpus = pipeline.resolve().parent / "corpus"
+    files = [corpus / "train.spacy", corpus / "dev.spacy"]
+    is_gold = pipeline.resolve().name == "model-best" and not (corpus / SILVER_TRAIN).exists()
+    return files if is_gold and all(file.exists() for file in files) else []
 
 
 def load_pipeline(name: str | Path) -> Language:

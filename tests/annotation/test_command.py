@@ -52,6 +52,7 @@ def test_a_folder_does_not_read_its_own_output(annotate, tmp_path):
 
 
 @pytest.mark.parametrize("start_method", {local.START_METHOD: None, "spawn": None})
+@pytest.mark.slow
 def test_two_processes_write_what_one_does(annotate, tmp_path, monkeypatch, start_method):
     monkeypatch.setattr(local, "START_METHOD", start_method)
     source = write_jsonl(tmp_path / "in.jsonl", archive(100))

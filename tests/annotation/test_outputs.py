@@ -2,13 +2,15 @@ import csv
 import datetime
 import gzip
 import json
+import zlib
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import spacy
+import srsly
 from annotation.helpers import EXTENSIONS, SMALL_SHARDS, read_jsonl, write_jsonl
-from spacy.tokens import DocBin
+from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
 from spacy_ner_grammar.formats import read_docs
@@ -151,3 +153,29 @@ def test_an_empty_input_gives_a_valid_empty_output(write, extension):
         "spacy": load_docs,
     }[extension]
     assert len(load(write([], f"out.{extension}"))) == 0
+
+
+@pytest.mark.parametrize("n_docs", [1, 15, 16, 70])
+def test_joining_on_disk_gives_what_spacy_would(n_docs, tmp_path):
+    vocab, merged, payloads = Vocab(), DocBin(store_user_data=True), []
+    for shard in range(3):
+        docs = [
+            Doc(vocab, [f"w{shard}", f"x{i}"], ents=["B-A", "O"], user_data={"i": i}) for i in range(n_docs)
+        ]
+        part = DocBin(store_user_data=True, docs=docs)
+        payloads.append(part.to_bytes())
+        merged.merge(part)
+    docbin.DocBinWriter().join(lambda: iter(payloads), tmp_path / "out.spacy")
+    files = (tmp_path / "out.spacy").read_bytes(), merged.to_bytes()
+    ours, theirs = (srsly.msgpack_loads(zlib.decompress(content)) for content in files)
+    # A string that several shards use is listed once for each.
+    assert ours | {"strings": sorted(set(ours["strings"]))} == theirs
+
+
+def test_labels_are_renamed_and_dropped_in_spans_and_in_docs(write):
+    records = [{"text": "Kari in Oslo left and right arm"}]
+    (row,) = read_jsonl(write(records, "out.jsonl", "--labels", "PER=NAME,BODY"))
+    assert [(span["label"], span["score"]) for span in row["spans"]] == [("NAME", 0.9), ("BODY", 0.6)]
+    (doc,) = load_docs(write(records, "out.spacy", "--labels", "PER=NAME,BODY"))
+    assert [(span.text, span.label_, span._.ner_score) for span in doc.ents] == [("Kari", "NAME", 0.9)]
+    assert read_entities(doc, "sc") == {(((0, 4),), "NAME"): 0.9, (((13, 17), (28, 31)), "BODY"): 0.6}

@@ -56,6 +56,7 @@ def test_new_words_do_not_pile_up(model, monkeypatch):
     assert len(set(sizes)) == 1
 
 
+@pytest.mark.slow
 def test_a_stock_pipeline_finds_what_spacy_does_while_forgetting(annotate, pretrained, tmp_path, monkeypatch):
     monkeypatch.setattr(predictor, "KEPT_WORDS", 0)
     model = pretrained("nb_core_news_md")

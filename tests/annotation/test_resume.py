@@ -74,6 +74,7 @@ def test_a_job_resumes_from_any_step(run, interrupt, unbroken, tmp_path, call):
     assert written(tmp_path / "out.jsonl") == unbroken()
 
 
+@pytest.mark.slow
 def test_a_disk_that_really_fills(run, unbroken, model, source, tmp_path):
     write_jsonl(source, archive(200))
     disk, moved = tmp_path / "disk", tmp_path / "moved"
@@ -90,6 +91,7 @@ def test_a_disk_that_really_fills(run, unbroken, model, source, tmp_path):
     assert written(moved / "out.jsonl") == unbroken()
 
 
+@pytest.mark.slow
 def test_a_killed_job_leaves_no_workers_and_resumes(run, unbroken, model, source, tmp_path):
     fuse, output = tmp_path / "fuse", tmp_path / "out.jsonl"
     fuse.touch()
@@ -146,6 +148,7 @@ def test_resume_spares_a_file_that_appeared_meanwhile(run, interrupt, tmp_path):
     assert output.read_text() == "precious"
 
 
+@pytest.mark.slow
 def test_two_jobs_cannot_share_an_output(run, tmp_path):
     with FileLock(tmp_path / "out.jsonl.unfinished" / "lock"), pytest.raises(InputError, match="another job"):
         run(tmp_path / "out.jsonl", "--resume")

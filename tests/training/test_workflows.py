@@ -16,13 +16,20 @@ from spacy_ner_grammar.evaluation import evaluate_pipeline
 from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.models.table import MODELS
 from spacy_ner_grammar.training.configs import override, shipped_config
+from spacy_ner_grammar.training.distilling import steps
 from spacy_ner_grammar.training.distilling.texts import read_texts
+from spacy_ner_grammar.training.job import train_pipeline
 from spacy_ner_grammar.workflows.ablations import PAPERS, paper_runs
 from spacy_ner_grammar.workflows.runs import Run
 from spacy_ner_grammar.workflows.tables import write_rows
 
 pytestmark = pytest.mark.slow
 DOCS = Path(__file__).parents[2] / "docs"
+
+
+def train_briefly(job):
+    job.overrides["training.max_steps"] = 20
+    return train_pipeline(job)
 
 
 @pytest.fixture
@@ -39,6 +46,7 @@ def checkout(tmp_path, monkeypatch, sample, base):
         monkeypatch.setenv(f"NER_GRAMMAR_{name.upper()}", str(tmp_path / name))
     run_job = project.run_job
     monkeypatch.setattr(project, "run_job", lambda job, _: run_job(job, ["--training.max_steps", "20"]))
+    monkeypatch.setattr(steps, "train_pipeline", train_briefly)
     monkeypatch.chdir(tmp_path)
     project.prepare("norg", "norne-nob", "none")
     return tmp_path

@@ -1,4 +1,8 @@
-"""DocBin: the annotated Docs, joined on disk because `DocBin.merge` holds them all in memory."""
+"""DocBin: the annotated Docs, joined on disk because `DocBin.merge` holds them all in memory.
+
+spaCy has no way to write a DocBin in parts, so `_join` writes its msgpack itself. A test pins the result to
+what `DocBin.merge` gives.
+"""
 
 import struct
 import tempfile

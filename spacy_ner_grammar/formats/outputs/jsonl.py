@@ -12,10 +12,17 @@ _LINE_BREAKS = ("\x85", "\u2028", "\u2029")
 
 @dataclass(frozen=True)
 class JsonlWriter:
+    """Adds the entities to each record, as its last field."""
+
     field: str = "spans"
 
+    def entities(self, row: Annotated) -> list:
+        """The value of that field."""
+        return row.spans
+
     def encode(self, rows: list[Annotated]) -> bytes:
-        lines = "".join(to_json(with_field(row.record.fields, self.field, row.spans)) + "\n" for row in rows)
+        records = (with_field(row.record.fields, self.field, self.entities(row)) for row in rows)
+        lines = "".join(to_json(record) + "\n" for record in records)
         for character in _LINE_BREAKS:
             lines = lines.replace(character, f"\\u{ord(character):04x}")
         return lines.encode()

@@ -12,10 +12,14 @@ from ...errors import InputError, check_choice
 from ...formats.texts.collection import Texts
 from ...formats.texts.kinds import InputFormat
 from ...models.table import MODELS
+from ...pipeline.loading import gold_beside
 from ...runtime.entities import GOLD_KEY
 from ..options import TrainingJob
 from ..result import BEST
 from ..upstream import base_config, last_component
+
+NO_GOLD = Path("(no gold)")
+"""In place of a job's `train`, until the teacher's labels can stand in for it."""
 
 
 @dataclass(frozen=True)
@@ -69,17 +73,13 @@ def _like_teacher(job: TrainingJob, teacher: Path, name: str) -> TrainingJob:
     spans_key = GOLD_KEY if kind.flat else block["spans_key"]
     if spans_key != GOLD_KEY and job.model == kind.name:
         job.overrides = {f"components.{kind.factory}.spans_key": spans_key} | job.overrides
-    corpus = teacher.parent / "corpus"
-    if job.train == NO_GOLD and teacher.name == BEST and (corpus / "train.spacy").exists():
-        job.train = corpus / "train.spacy"
+    gold = gold_beside(teacher)
+    if job.train == NO_GOLD and gold:
+        job.train = gold[0]
         if job.dev is None:
-            job.dev = corpus / "dev.spacy"
+            job.dev = gold[1]
             job.gold_key = None if spans_key == GOLD_KEY else spans_key
     return job
-
-
-NO_GOLD = Path("(no gold)")
-"""In place of a job's `train`, until the teacher's labels can stand in for it."""
 
 
 def student_job(job: TrainingJob, teacher: Path) -> TrainingJob:

@@ -15,6 +15,7 @@ from ...evaluation import evaluate_pipeline
 from ...files import locked_folder, replacing
 from ...formats import read_docs, write_docs
 from ...formats.labels import parse_labels
+from ...pipeline.loading import SILVER_TRAIN
 from ...runtime.candidates import likeliest
 from ...runtime.entities import GOLD_KEY, discontinuous_key
 from ..data import Splits, count_labels
@@ -87,7 +88,7 @@ def _without_gold(job: TrainingJob, sample: list[Doc], held_out: list[Doc]) -> T
     """The job with the teacher's entities in the gold's place."""
     if not count_labels(sample, flat=False):
         raise InputError("the teacher found no entities in the text")
-    job = replace(job, train=job.output / "corpus" / "silver-train.spacy")
+    job = replace(job, train=job.output / "corpus" / SILVER_TRAIN)
     write_docs(sample, job.train)
     overrides: dict[str, Any] = {"corpora.silver.gold_share": 0.0, "corpora.silver.gold_finish": 0.0}
     if job.dev is None:
@@ -154,7 +155,9 @@ def _prepare(plan: Distillation, job: TrainingJob) -> tuple[TrainingJob, list[Do
 
     teaching.label(plan.folder / CHOSEN)
     silver: Iterable[Labelled] = teaching.labelled(plan.folder / CHOSEN)
-    if not labels:
+    if labels:
+        (job.output / "corpus" / SILVER_TRAIN).unlink(missing_ok=True)
+    else:
         sample = _as_gold(_stand_in_sample(silver, flat=flat), nlp, flat=flat)
         job = _without_gold(job, sample, held_out)
         labels = set(count_labels(sample, flat=flat))
