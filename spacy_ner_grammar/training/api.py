@@ -19,7 +19,7 @@ PathLike = str | os.PathLike[str]
 Gold = PathLike | Iterable[Doc] | Iterable[Example]
 
 
-def _as_file(gold: Gold, path: Path) -> tuple[Path, str | None]:
+def as_file(gold: Gold, path: Path) -> tuple[Path, str | None]:
     """The file that holds `gold`, and the language if Docs tell it. Docs are written to `path`."""
     if isinstance(gold, str | os.PathLike):
         return Path(gold), None
@@ -83,13 +83,13 @@ def train(
     overrides: config settings by their dotted names, as in {"system.seed": 1}.
     """
     with tempfile.TemporaryDirectory() as folder:
-        train_path, docs_lang = _as_file(data, Path(folder, "data.spacy"))
+        train_path, docs_lang = as_file(data, Path(folder, "data.spacy"))
         extras = [
-            _as_file(gold, Path(folder, f"extra{n}.spacy"))[0] for n, gold in enumerate(_several(extra), 1)
+            as_file(gold, Path(folder, f"extra{n}.spacy"))[0] for n, gold in enumerate(_several(extra), 1)
         ]
         job = TrainingJob(
             train=train_path,
-            dev=None if dev is None else _as_file(dev, Path(folder, "dev.spacy"))[0],
+            dev=None if dev is None else as_file(dev, Path(folder, "dev.spacy"))[0],
             output=Path(output),
             model=model,
             lang=lang or (None if from_model else docs_lang),

@@ -1,5 +1,6 @@
 """`distill()`, which the command of that name calls."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from ...annotation.teachers import find_teachers
 from ...formats.labels import Labels
 from ...formats.texts.collection import Texts
 from ...formats.texts.kinds import InputFormat
+from ..api import Gold, as_file
 from ..options import TrainingJob
 from .plan import NO_GOLD, Distillation
 from .steps import DistillationResult, run_distillation
@@ -18,8 +20,8 @@ def distill(
     texts: Texts,
     *,
     output: str | Path,
-    train: str | Path | None = None,
-    dev: str | Path | None = None,
+    train: Gold | None = None,
+    dev: Gold | None = None,
     model: str | None = None,
     lang: str | None = None,
     config: str = "default",
@@ -43,7 +45,7 @@ def distill(
 
     teacher: the name, folder or file of anything that `annotate` runs, or a list of them to average.
     texts: a file or folder, or strings or Docs, such as a data frame's column.
-    train, dev: gold files. By default, those that the teacher was trained on, if they lie beside it.
+    train, dev: gold files, Docs or Examples. By default, the teacher's own, if they lie beside it.
     overrides: settings of the student's config, such as {"corpora.silver.passes": 2}.
     The other arguments are the options of `ner-grammar distill`.
     """
@@ -60,8 +62,8 @@ def distill(
         n_process=n_process,
     )
     job = TrainingJob(
-        train=Path(train) if train else NO_GOLD,
-        dev=Path(dev) if dev else None,
+        train=NO_GOLD,
+        dev=None,
         output=Path(output),
         model=model or "",
         lang=lang,
@@ -75,4 +77,9 @@ def distill(
         overwrite=overwrite,
         quiet=quiet,
     )
-    return run_distillation(plan, job)
+    with tempfile.TemporaryDirectory() as folder:
+        if train is not None:
+            job.train, _ = as_file(train, Path(folder, "train.spacy"))
+        if dev is not None:
+            job.dev, _ = as_file(dev, Path(folder, "dev.spacy"))
+        return run_distillation(plan, job)
