@@ -1,5 +1,6 @@
 """Placing entities that a file gives only by name, as language models do."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -27,7 +28,10 @@ def _occurrences(
     names: Sequence[str], text: str, tokens: Sequence[Range], *, any_case: bool
 ) -> list[tuple[range, str]]:
     """Each run of whole tokens that spells a name. Any whitespace in the text counts as one space."""
-    spell = str.casefold if any_case else str
+
+    def spell(word: str) -> str:
+        return unicodedata.normalize("NFD", word.casefold() if any_case else word)
+
     root = _Node()
     for name in names:
         end = root

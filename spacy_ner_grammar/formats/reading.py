@@ -111,4 +111,6 @@ def read_gold(path: Path, nlp: Language, options: Options, report: Report) -> li
         raise given.error(f"holds no annotated documents{reason}")
     _report_labels(labels_found, given)
     _report_conflicts(docs, given)
+    if not report.labels:
+        given.warn("found no entity in any document")
     return docs

@@ -89,6 +89,7 @@ def test_numbered_tags_need_their_names(read, name):
         "text,entities\nKari Dahl i Bodø,\"[(0, 9, 'PER'), (12, 16, 'LOC')]\"\n",
         "text,entities\nKari Dahl i Bodø,\"{'entities': [(0, 9, 'PER'), (12, 16, 'LOC')]}\"\n",
         "text,start,end,label\nKari Dahl i Bodø,0,9,PER\nKari Dahl i Bodø,12,16,LOC\n",
+        "Text,Start,End,Label\nKari Dahl i Bodø,0.0,9.0,PER\nKari Dahl i Bodø,1.2E+01,16,LOC\n",
         jsonl({"text": "Kari Dahl i Bodø", "labels": "B-PER I-PER O B-LOC"}),
         jsonl({"text": "Kari Dahl i Bodø", "tags": ["B-PER", "I-PER", "O", "B-LOC"]}),
     ],

@@ -243,3 +243,13 @@ def test_archives_that_are_refused(read, monkeypatch, files, cause):
     monkeypatch.setattr(source, "MAX_BYTES", 2**20)
     with pytest.raises(InputError, match=cause):
         read("a.zip", zipped(files))
+
+
+def test_rows_of_one_task_meet_though_a_data_frame_saved_its_id_with_a_point(read):
+    rows = [row(1.0, 10, label=[region(*KARI)]), row(1, 11, day=2, label=[region(*BODO)])]
+    assert entities(*read("a.json", json.dumps(rows))[0]) == [("Bodø", "LOC")]
+
+
+def test_an_export_that_lost_its_column_of_regions_gets_a_warning(read):
+    _, report = read("a.csv", table([row(1, 10)], ",").replace("annotation_id", "Annotation ID"))
+    assert messages(report) == ["found no entity in any document"]

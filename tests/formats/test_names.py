@@ -48,3 +48,8 @@ def test_doubtful_names_are_reported(read):
     assert {line for line, _ in notes(report)} == {1}
     with pytest.raises(InputError, match="needs a repair"):
         read("a.jsonl", content, strict=True)
+
+
+def test_a_fenced_answer_with_accents_composed_otherwise(read):
+    content = "```json\n" + jsonl({"text": "Rene\u0301 sover", "entities": {"PER": ["Ren\u00e9"]}}) + "```\n"
+    assert entities(*read("answer.txt", content, strict=True)[0]) == [("Rene\u0301", "PER")]

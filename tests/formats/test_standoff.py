@@ -80,6 +80,7 @@ def test_pubtator_with_several_articles_and_blanked_punctuation(read):
         ("2", [("rash", "Disease")]),
     ]
     assert notes(report)[0] == (3, "kept an entity whose punctuation differs from the text's")
+    assert entities(read("a.txt", content.replace("Title", "Title  "))[0][1]) == [("rash", "Disease")]
     with pytest.raises(InputError, match=r"a\.txt:7: the text at 8 to 12 is ' ras'"):
         read("a.txt", content.replace("9\t13", "8\t12"))
 

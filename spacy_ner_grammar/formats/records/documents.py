@@ -13,7 +13,7 @@ from .label_studio import find_controls, is_row, is_task, read_row, read_task
 from .with_text import read_draft, with_text
 from .with_tokens import read_dygie, read_sentence, tag_key, token_key, with_lists
 
-_JSON = re.compile(r'\s*(\{\s*"[^"\n]+"\s*:|\[\s*(\{\s*"|\[\s*"|"[^\n]*"\s*,\s*\{|\]\s*$))')
+_JSON = re.compile(r'\s*(```\w*\s*)?(\{\s*"[^"\n]+"\s*:|\[\s*(\{\s*"|\[\s*"|"[^\n]*"\s*,\s*\{|\]\s*$))')
 
 
 def looks_like_json(source: Source) -> bool:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from ..source import MAX_NESTING, Source, show
 
-_BETWEEN = re.compile(r"[\s,\ufeff]*(?:(?:#|//)[^\r\n]*[\s,\ufeff]*)*")
+# Comments, and the fences that a language model puts around its answer.
+_BETWEEN = re.compile(r"[\s,\ufeff]*(?:(?:#|//|```)[^\r\n]*[\s,\ufeff]*)*")
 _LIST_OF_RECORDS = re.compile(r"\[\s*(?:[{\[\]]|null)")
 _LINE_END = re.compile(r"\r\n?|\n")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -24,8 +25,12 @@ class Record(NamedTuple):
 
     @property
     def id(self) -> str | None:
-        key = first_key(self.fields, ("doc_id", "doc_key", "orig_id", "org_id", "id"), (str, int))
-        return None if key is None else str(self.fields[key])
+        key = first_key(self.fields, ("doc_id", "doc_key", "orig_id", "org_id", "id"), (str, int, float))
+        if key is None:
+            return None
+        value = self.fields[key]
+        # A data frame with a gap in the column saves 1 as 1.0.
+        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def lower_keys(fields: dict[str, Any]) -> dict[str, Any]:

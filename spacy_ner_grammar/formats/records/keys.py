@@ -50,7 +50,7 @@ class GoldKeys:
         }
         self._allowed = set(SPAN_KEYS) if filled else {*SPAN_KEYS, *self._custom}
         wanted = (source.options.spans_key or "").lower()
-        if any(wanted in fields for fields, _ in records):
+        if wanted and any(wanted in fields for fields, _ in records):
             self._allowed = {wanted}
         elif "spans" in filled and any(map(_owns_spans, records)):
             self._allowed = {"spans"}
@@ -119,7 +119,8 @@ def find_texts(drafts: Sequence[Draft], source: Source) -> list[str]:
     for key, draft in zip(keys, drafts, strict=True):
         if usual and isinstance(draft.data.get(usual), str) and not (key and draft.spans):
             key = usual
-        text = draft.data.get(key or "")
+        # A table's column names have _ for a space.
+        text = draft.data.get(key, draft.data.get(key.replace(" ", "_"))) if key else None
         if not isinstance(text, str):
             raise source.about(draft.record.id).error(
                 f"the record has no string under {wanted or 'text'!r} and no list under 'tokens'. "

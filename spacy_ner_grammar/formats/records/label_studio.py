@@ -18,7 +18,7 @@ Result = dict[str, Any]
 
 def is_task(record: Record) -> bool:
     """Whether this is a task of the full JSON export."""
-    return isinstance(record.fields.get("data"), dict)
+    return isinstance(record.fields.get("data"), dict) and "text" not in record.fields
 
 
 def is_row(record: Record) -> bool:
@@ -137,7 +137,7 @@ def _is_control(value: Any) -> bool:
 def find_controls(rows: Sequence[Record], source: Source) -> set[str]:
     """The keys under which annotators' regions stand, as against spans that were imported with the task."""
     wanted = (source.options.spans_key or "").lower()
-    if any(wanted in fields for fields, _ in rows):
+    if wanted and any(wanted in fields for fields, _ in rows):
         return {wanted}
     controls: set[str] = set()
     for fields, _ in rows:

@@ -42,7 +42,7 @@ def _header(source: Source) -> Header | None:
 
 
 def _names(header: Header) -> list[str]:
-    return column_names([cell.lower() for cell in header.cells])
+    return column_names(["_".join(cell.lower().split()) for cell in header.cells])
 
 
 def _sentence_columns(source: Source) -> tuple[str, int, int] | None:
@@ -163,6 +163,8 @@ def _gather_entities(records: list[Record], source: Source) -> list[Record]:
         record = texts.setdefault(text, Record({key: text, "spans": []}, line))
         if any(fields.get(name) for name in _EDGE_COLUMNS):
             record.fields["spans"].append({name: value for name, value in fields.items() if name != key})
+        else:
+            source.repair("read a row with no offsets as a text with no entities", line, show(text))
     return list(texts.values())
 
 

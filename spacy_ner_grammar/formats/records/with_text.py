@@ -92,7 +92,7 @@ def _version(record: Record, keys: list[str]) -> Version | None:
     if fields.get("_input_hash") is not None:  # Prodigy
         return Version(str(fields["_input_hash"]), Rule.MERGED, f"{fields.get('_timestamp') or 0!s:0>20}")
     if "id" in fields and set(keys) <= {"label", "labels", "entities"}:  # doccano
-        return Version(str(fields["id"]), Rule.FULLEST)
+        return Version(record.id, Rule.FULLEST)
     return None
 
 
@@ -100,6 +100,9 @@ def read_draft(record: Record, keys: list[str], source: Source) -> Draft:
     """The record's entities under `keys`."""
     spans: list[Quoted] = []
     names: list[Name] = []
+    groups = record.fields.get("spans")
+    if isinstance(groups, dict) and source.options.spans_key in groups:
+        keys = ["spans"]
     for key in keys:
         entities = _entities(record, key, source)
         names += [entity for entity in entities if isinstance(entity, Name)]

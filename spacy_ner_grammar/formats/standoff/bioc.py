@@ -16,7 +16,6 @@ from .offsets import Quoted, Unplaced, converter, first_fault, offset
 from .xml_events import XmlReader
 
 _XML = re.compile(rb"(\xef\xbb\xbf)?\s*<")
-_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
 _LISTS = ("document", "passage", "sentence", "annotation", "location", "relation")
 _UNITS = ("codepoints", "utf8", "utf16")
 _HEAD_BYTES = 1 << 16
@@ -35,7 +34,7 @@ def looks_like_bioc(source: Source) -> bool:
     head = source.data[:_HEAD_BYTES]
     if _XML.match(head):
         return bool(re.search(rb"<collection[\s>]", head))
-    return bool(_JSON.match(head) and re.search(rb'"passages"\s*:', head) and b'"infons"' in head)
+    return bool(re.search(rb'"passages"\s*:\s*\[', head) and b'"infons"' in head)
 
 
 class _Collection(XmlReader):

@@ -10,6 +10,8 @@ from ..document import Document, Mention
 from ..source import Source, show
 
 UNITS = ("codepoints", "utf16")
+# A spreadsheet or a data frame may save 12 as 12.0 or 1.2E+01.
+_NUMBER = re.compile(r"\s*\d{1,15}(\.\d{1,15})?(E\+\d\d)?\s*")
 _ASTRAL = "[\U00010000-\U0010ffff]"
 
 
@@ -30,8 +32,8 @@ class Unplaced(NamedTuple):
 
 def offset(value: Any, line: int, source: Source) -> int:
     """The whole number that a field holds, as a number or as text."""
-    if isinstance(value, str) and value.strip().isdecimal() and len(value) < 20:
-        return int(value)
+    if isinstance(value, str) and _NUMBER.fullmatch(value):
+        value = float(value)
     if type(value) is int or (type(value) is float and value.is_integer()):
         return int(value)
     raise source.error(f"the offset {show(value)} is not a whole number", line)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..document import Document, Mention
 from ..source import Source, show
-from .offsets import Quoted, Unplaced, place
+from .offsets import Quoted, Unplaced, first_fault, place
 
 _PASSAGE = re.compile(r"\s*([^|\s]+)\|([ta])\|(.*)", re.IGNORECASE)
 _ENTITY = re.compile(r"([^\t]+)\t *([0-9]{1,12}) *\t *([0-9]{1,12}) *\t([^\t]*)\t([^\t]*\S[^\t]*)(\t.*)?")
@@ -58,8 +58,14 @@ def parse_pubtator(source: Source) -> Iterator[Document]:
         else:
             expected = "ID|t|title, ID|a|abstract, or ID, start, end, text and type parted by tabs"
             raise source.error(f"expected {expected}, not {show(row)}", line)
-    for document, spans, _ in articles:
+    for article in articles:
+        document, spans, _ = article
         document.text = " ".join(passages[document.line])
+        # Spaces at the end of a title count, unless an editor added them.
+        if first_fault(article, [span.mention for span in spans]):
+            trimmed = Document(" ".join(map(str.rstrip, passages[document.line])), document.line)
+            if not first_fault(Unplaced(trimmed, spans), [span.mention for span in spans]):
+                document.text = trimmed.text
         spans[:] = [_tolerating_punctuation(span, document.text, source) for span in spans]
     place(articles, source)
     return (article.document for article in articles)
