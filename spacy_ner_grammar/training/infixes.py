@@ -24,22 +24,24 @@ def _escape(text: str) -> str:
 def _rules(token: str, at: int) -> tuple[str, ...]:
     """Patterns that split a token at the mark `token[at]`: always, or only beside the word next to it."""
     mark = _escape(token[at])
-    rules = [rf"(?<=\S){mark}(?=\S)"]
-    after = _MARK.split(token[at + 1 :], maxsplit=1)[0]
-    before = _MARK.split(token[:at])[-1]
+    more = r"(?=\S)" if at + 1 < len(token) else r"\Z"
+    rules = [rf"(?<=\S){mark}{more}"]
+    after = re.match(r"(\w+)|\S", token[at + 1 :])
     if after:
-        rules.append(rf"(?<=\S){mark}(?={_escape(after)}\b)")
+        word_end = r"\b" if after[1] else ""
+        rules.append(rf"(?<=\S){mark}(?={_escape(after[0])}{word_end})")
+    before = _MARK.split(token[:at])[-1]
     if before:
-        rules.append(rf"(?<=\b{_escape(before)}){mark}(?=\S)")
+        rules.append(rf"(?<=\b{_escape(before)}){mark}{more}")
     return tuple(rules)
 
 
 def _marks(tokens: Doc, edges: set[int]) -> Iterator[tuple[tuple[str, ...], bool]]:
-    """For each mark inside a token, the rules that would split there, and whether an entity needs it."""
+    """For each mark after a token's start, the rules that would split there, and whether an entity needs it."""
     for token in tokens:
-        for match in _MARK.finditer(token.text, 1, len(token) - 1):
+        for match in _MARK.finditer(token.text, 1):
             at = token.idx + match.start()
-            yield _rules(token.text, match.start()), at in edges or at + 1 in edges
+            yield _rules(token.text, match.start()), at in edges or (at + 1 in edges and match.end() < len(token))
 
 
 def _edges(doc: Doc) -> list[set[int]]:

@@ -1,0 +1,22 @@
+import spacy
+from spacy.tokens import Doc, Span
+
+from spacy_ner_grammar.training.infixes import add_infixes, count_unreachable, learn_infixes
+
+
+def gold(nlp, *words):
+    """The first word is an entity, and no space follows any."""
+    doc = Doc(nlp.vocab, words, [False] * len(words))
+    doc.spans["sc"] = [Span(doc, 0, 1, "A")]
+    return doc
+
+
+def test_a_mark_that_seldom_ends_an_entity_splits_only_beside_its_word():
+    nlp = spacy.blank("en")
+    docs = [gold(nlp, "B", ".")] * 3 + [gold(nlp, "X.")] * 30 + [gold(nlp, "x1", "$", "y")] * 3
+    docs += [gold(nlp, "rare", "#", "1")] * 2
+    assert count_unreachable(docs, nlp) == 8
+    infixes = learn_infixes(docs, nlp)
+    add_infixes(nlp, infixes)
+    assert [token.text for token in nlp("B. X. a2$b rare#1")] == ["B", ".", "X.", "a2", "$", "b", "rare#1"]
+    assert count_unreachable(docs, nlp) == 2 and "$" not in "".join(infixes)
