@@ -15,7 +15,7 @@ from spacy.util import minibatch
 from threadpoolctl import threadpool_limits
 
 from spacy_ner_grammar.workflows.catalogue import CORPORA
-from spacy_ner_grammar.workflows.runs import Run
+from spacy_ner_grammar.workflows.experiments import Experiment
 from spacy_ner_grammar.workflows.tables import strict_f1
 
 MARKERS = {"stock": "s", "default": "o", "distilled": "D", "frozen": "^"}
@@ -29,7 +29,7 @@ NAMES = {
 
 def measure(corpus: str, n_sentences: int) -> dict[str, tuple[float, float]]:
     """For each trained config, its whole pipeline's speed over the stock peer's, and its mean F1."""
-    run = Run(CORPORA[corpus].model, corpus)
+    run = Experiment(CORPORA[corpus].model, corpus)
     trained = {config: seeds for config in MARKERS if (seeds := replace(run, config=config).finished_seeds())}
     if "stock" not in trained:
         raise typer.BadParameter(f"no peer is trained: spacy project run benchmark . --vars.corpus {corpus}")

@@ -1,1 +1,1 @@
-"""Corpus reading, the training loop, upstream pipelines and corpus downloads."""
+"""Training a pipeline. `api.py` is the way in, and `job.py` has the steps from top to bottom."""

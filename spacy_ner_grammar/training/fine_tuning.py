@@ -17,10 +17,10 @@ from ..formats.splitting import MARKED_LABELS
 from ..pipeline.loading import load_pipeline
 from ..pipeline.soft import SOFT_KEY
 from ..runtime.entities import GOLD_KEY, read_entities
-from . import configs
-from .data import Splits, count_labels, sentences_of
+from .config import fitting
+from .config.upstream import base_config, enabled_components, grammar_components, last_component
+from .data.gold import Splits, count_labels, sentences_of
 from .options import TrainingJob
-from .upstream import base_config, enabled_components, grammar_components, last_component
 
 # About what the shortest run reads, so that it meets few rehearsed sentences twice.
 _REHEARSED_TOKENS = 100_000
@@ -46,24 +46,24 @@ def known_labels(job: TrainingJob, trained: Path) -> list[str]:
 
 def fine_tuning_config(job: TrainingJob, trained: Path) -> Config:
     """Source everything from a trained pipeline, and go on training its entity component."""
-    old, config = base_config(trained), configs.shipped_config(job.model)
+    old, config = base_config(trained), fitting.shipped_config(job.model)
     names, target = enabled_components(old), tuned_component(job, trained)
     if "spacy_ner_grammar" in str(old["training"]["optimizer"]):
         config["training"]["optimizer"] = old["training"]["optimizer"]
     config["nlp"].update(lang=old["nlp"]["lang"], pipeline=names)
-    configs.set_path(config, config["paths"], "base", trained)
-    config["components"] = {target: {"source": configs.BASE}}
+    fitting.set_path(config, config["paths"], "base", trained)
+    config["components"] = {target: {"source": fitting.BASE}}
     config["initialize"] = {
         "before_init": {
             "@callbacks": "spacy.copy_from_base_model.v1",
-            "tokenizer": configs.BASE,
-            "vocab": configs.BASE,
+            "tokenizer": fitting.BASE,
+            "vocab": fitting.BASE,
         },
         "after_init": {"@callbacks": "spacy_ner_grammar.add_labels.v1"},
     }
-    configs.use_tokenizer(config, old["nlp"]["tokenizer"])
+    fitting.use_tokenizer(config, old["nlp"]["tokenizer"])
     upstream = [name for name in names[: names.index(target)] if name in grammar_components(trained)]
-    configs.freeze(config, trained, [name for name in names if name != target], upstream)
+    fitting.freeze(config, trained, [name for name in names if name != target], upstream)
     return config
 
 

@@ -8,15 +8,15 @@ from thinc.api import Config
 
 from ..errors import InputError
 from ..files import locked_folder
-from . import configs
-from .corpus import has_grammar
-from .data import Splits, sentences_of
+from .config import fitting
+from .config.upstream import grammar_components
+from .data.corpus import has_grammar
+from .data.gold import Splits, sentences_of
+from .data.passages import join_sentences
 from .options import TrainingJob
-from .passages import join_sentences
 from .result import BEST
 from .stage import train_stage
 from .template import NO_GRAMMAR
-from .upstream import grammar_components
 
 # The parser learns where sentences end only from Docs that hold several.
 _SENTENCES_PER_DOC = 5
@@ -33,8 +33,8 @@ def _parsed_sentences(job: TrainingJob, splits: Splits) -> Splits:
 
 def _train_parser(job: TrainingJob, splits: Splits, nlp: Language, base: Path | None) -> Path:
     job.say("Training a tagger, lemmatizer and parser on the corpus's treebank.")
-    config = configs.parser_config()
-    configs.use_base(config, str(nlp.lang), base)
+    config = fitting.parser_config()
+    fitting.use_base(config, str(nlp.lang), base)
     parsed = _parsed_sentences(job, splits)
     joined = Splits(*(list(map(join_sentences, minibatch(docs, _SENTENCES_PER_DOC))) for docs in parsed))
     output = job.parser or job.output / "grammar"
@@ -46,7 +46,7 @@ def _train_parser(job: TrainingJob, splits: Splits, nlp: Language, base: Path | 
 def use_grammar(job: TrainingJob, config: Config, splits: Splits, nlp: Language, base: Path | None) -> None:
     """Set the config up for `--grammar`. Without it, a config that reads grammar gets the base's."""
     model = config["components"][job.component].setdefault("model", {})
-    goes_without = not configs.reads_grammar(config, job.component)
+    goes_without = not fitting.reads_grammar(config, job.component)
     source = job.grammar or ("none" if goes_without else "pretrained")
     if source == "none":
         model.update(NO_GRAMMAR)
@@ -56,7 +56,7 @@ def use_grammar(job: TrainingJob, config: Config, splits: Splits, nlp: Language,
 
     if source == "treebank":
         base = _train_parser(job, splits, nlp, base)
-        configs.use_base(config, str(nlp.lang), base)
+        fitting.use_base(config, str(nlp.lang), base)
     elif source == "gold":
         _parsed_sentences(job, splits)
         for name in splits._fields:
@@ -67,4 +67,4 @@ def use_grammar(job: TrainingJob, config: Config, splits: Splits, nlp: Language,
         if not any("lemmatizer" in name for name in grammar_components(base)):
             job.say(f"The base pipeline has no lemmatizer, so {job.model} goes without the lemma stamp.")
             model["lemma_stamp"] = False
-    configs.use_upstream(config, None if source in ("gold", "none") else base)
+    fitting.use_upstream(config, None if source in ("gold", "none") else base)

@@ -12,17 +12,18 @@ from ..errors import InputError
 from ..files import locked_folder
 from ..pipeline.loading import find_pipeline
 from ..runtime.entities import GOLD_KEY
-from . import configs, fine_tuning
-from .data import LEAST_DEV_ENTITIES, Splits, check_data, copy_gold, count_labels, read_splits
+from . import fine_tuning
+from .config import fitting
+from .config.upstream import base_config, credits, find_base
+from .data.gold import LEAST_DEV_ENTITIES, Splits, check_data, copy_gold, count_labels, read_splits
+from .data.infixes import add_infixes, count_unreachable, learn_infixes
 from .device import training_device
 from .distilling.setup import add_silver
 from .grammar import use_grammar
-from .infixes import add_infixes, count_unreachable, learn_infixes
 from .options import TrainingJob
 from .refit import train_and_refit
 from .result import BEST, CHECKPOINT, TrainingResult
 from .stage import ALREADY_TRAINED, for_reader, train_stage
-from .upstream import base_config, credits, find_base
 
 __all__ = ["TrainingJob", "train_pipeline"]
 
@@ -74,7 +75,7 @@ def _train(job: TrainingJob) -> TrainingResult:
         add_silver(
             config, job.silver, job.output / "corpus", {*count_labels(splits.train, flat=flat), *old_labels}
         )
-    config = configs.override(config, job.overrides)
+    config = fitting.override(config, job.overrides)
     if not flat:
         _use_spans_key(job, config, splits, trained)
 
@@ -111,18 +112,18 @@ def _blank_pipeline(job: TrainingJob, trained: Path | None) -> Language:
 
 def _new_config(job: TrainingJob, splits: Splits, nlp: Language, base: Path | None) -> Config:
     """The job's config, fitted to its language, base pipeline, encoder, grammar and tokens."""
-    config = configs.shipped_config(job.model, job.config)
+    config = fitting.shipped_config(job.model, job.config)
     component = job.component if job.component in config["components"] else job.description.peer
     if component not in config["components"]:
         raise InputError(f"has no [components.{job.component}] block", job.config)
     # A bad override should fail before a parser is trained. These blocks do not exist yet.
     later = ("corpora.silver.", "initialize.before_init.")
-    configs.override(
+    fitting.override(
         config, {key: value for key, value in job.overrides.items() if not key.startswith(later)}
     )
     if job.encoder:
-        configs.use_encoder(config, component, job.encoder)
-    configs.use_base(config, str(nlp.lang), base)
+        fitting.use_encoder(config, component, job.encoder)
+    fitting.use_base(config, str(nlp.lang), base)
     if job.description.reads_grammar and component == job.description.factory:
         use_grammar(job, config, splits, nlp, base)
     _learn_tokens(job, config, splits, nlp)

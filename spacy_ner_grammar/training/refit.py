@@ -10,8 +10,8 @@ from spacy.util import load_meta
 from thinc.api import Config
 
 from ..files import replacing
-from .configs import set_path
-from .data import Splits
+from .config.fitting import set_path
+from .data.gold import Splits
 from .options import TrainingJob
 from .result import BEST, HistoryRow, saved_row
 from .stage import train_stage

@@ -13,16 +13,15 @@ from ..errors import InputError
 from ..files import replacing
 from ..formats import write_docs
 from ..formats.splitting import MARKED_LABELS
-from ..pipeline.soft import SOFT_KEY
 from .checkpoint import remove_leftovers
-from .configs import set_path
-from .corpus import READER
-from .data import Splits, sentences_of
+from .config.fitting import set_path
+from .config.schedule import fit_schedule
+from .data.corpus import READER
+from .data.gold import Splits, sentences_of
 from .distilling.setup import fit_silver_schedule
 from .loop import run_training
 from .options import TrainingJob
 from .result import BEST, CHECKPOINT, HISTORY, HistoryRow, read_history, saved_row
-from .schedule import fit_schedule
 
 ALREADY_TRAINED = "already holds a model: pass --resume or --overwrite, or name another"
 _FINGERPRINT = "fingerprint"
@@ -32,7 +31,6 @@ def _fingerprint(config: Config, splits: Splits) -> str:
     digest = hashlib.sha256(config.to_str(interpolate=False).encode())
     for doc in splits.train + splits.dev:
         spans = [(span.start, span.end, span.label) for group in doc.spans.values() for span in group]
-        spans += doc.spans[SOFT_KEY].attrs["scores"] if SOFT_KEY in doc.spans else ()
         digest.update(doc.to_array(["ORTH", "SPACY", "ENT_IOB", "LEMMA", "POS", "HEAD", "DEP"]).tobytes())
         digest.update(repr((spans, doc.user_data.get(MARKED_LABELS))).encode())
     return digest.hexdigest()

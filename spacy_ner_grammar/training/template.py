@@ -12,7 +12,7 @@ import jinja2
 
 from ..errors import InputError
 from ..models.table import MODELS, ModelDescription
-from .upstream import BASES
+from .config.upstream import BASES
 
 VARIANTS = ("default", "paper", "frozen", "transformer", "stock")
 NO_GRAMMAR = {"lemma_stamp": False, "pos_width": 0, "dep_input": False, "graph": None}

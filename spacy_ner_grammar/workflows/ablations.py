@@ -7,11 +7,11 @@ from typing import Any
 from ..models.table import MODELS
 from ..training.job import TrainingJob
 from ..training.template import NO_GRAMMAR
-from .runs import Run
+from .experiments import Experiment
 
 
 @dataclass
-class Ablation(Run):
+class Ablation(Experiment):
     """`settings` are the model's, and `training` the config's block of that name."""
 
     name: str = ""

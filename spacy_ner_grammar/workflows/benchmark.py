@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .experiments import Experiment
 from .records import CellRecord, RunRecord, f1_of, read_records, write_record
-from .runs import Run
 from .tables import gain_text, mean_text, write_rows
 
 BENCHMARK_CORPORA = "weibo", "dane", "turku", "norne-nob", "norne-nno", "genia"
@@ -113,7 +113,7 @@ def benchmark_rows(records: Path) -> list[list[str]]:
     return [_row(corpus, row, runs, summaries) for corpus, row in sorted(names)]
 
 
-def record_finished_runs(run: Run, records: Path) -> None:
+def record_finished_runs(run: Experiment, records: Path) -> None:
     """Write the record of every finished run on the same corpus that has a column in the table."""
     for config in COLUMNS:
         for finished in replace(run, config=config).finished_seeds():

@@ -12,7 +12,7 @@ from ..training.distilling.texts import write_records
 from ..training.result import BEST
 from .catalogue import CORPORA
 from .conversion import prepare_corpus
-from .runs import Run
+from .experiments import Experiment
 from .unlabelled import get_collection
 
 _ASSETS = Path("assets")
@@ -31,14 +31,14 @@ _COLLECTIONS = {
 
 def _training_text(name: str) -> Path:
     """The sentences of a corpus's training split, without their labels."""
-    run = Run(CORPORA[name].model, name)
+    run = Experiment(CORPORA[name].model, name)
     prepare_corpus(name, None, _ASSETS, run.data)
     docs = read_docs(run.data / "train.spacy", spacy.blank(run.corpus.lang), sentences=True)[0]
     write_records(run.data / "train-texts.jsonl", ({"text": doc.text} for doc in docs))
     return run.data / "train-texts.jsonl"
 
 
-def _public_text(run: Run) -> tuple[list[Path], list[dict[str, str]]]:
+def _public_text(run: Experiment) -> tuple[list[Path], list[dict[str, str]]]:
     """The files of text for a corpus, and their credits."""
     files: list[Path] = []
     credits = {}
@@ -53,13 +53,13 @@ def _public_text(run: Run) -> tuple[list[Path], list[dict[str, str]]]:
     return files, list(credits.values())
 
 
-def distilled_run(teacher: Run, seed: int = 0) -> Run:
+def distilled_run(teacher: Experiment, seed: int = 0) -> Experiment:
     """The student's run, which is named after its teacher's."""
     return replace(teacher, config="distilled", seed=seed)
 
 
 def distil(
-    teacher: Run, seed: int, *, text: Path | None, words: int | None, gpu_id: int
+    teacher: Experiment, seed: int, *, text: Path | None, words: int | None, gpu_id: int
 ) -> DistillationResult:
     """Train a student of a finished run, on `text` or else on public text. Its seeds share the labels."""
     files, credits = ([text], [{"name": f"{text.name} (unlabelled text)"}]) if text else _public_text(teacher)

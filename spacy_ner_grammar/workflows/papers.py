@@ -10,7 +10,7 @@ from ..evaluation.scoring.counting import SENTENCE_LENGTHS, bucket
 from ..files import replacing
 from ..training.result import read_history
 from .ablations import PAPERS, PLOTTED, Ablation, paper_runs
-from .runs import Entities
+from .experiments import Entities
 from .tables import difference_cell, f1_cell, strict_f1, write_rows
 
 _LEAST_ENTITIES = 30

@@ -13,7 +13,7 @@ from spacy.util import load_config, load_meta
 
 from ..files import replacing
 from ..training.result import BEST, HISTORY, read_history
-from .runs import Entities, Run
+from .experiments import Entities, Experiment
 
 INPUTS = {"text": "raw text", "documents": "whole documents", "tokens": "gold tokens"}
 _MERGED = {"GPE_LOC": "GPE", "GPE_ORG": "GPE"}
@@ -82,7 +82,7 @@ def _merge(sentences: Entities) -> Entities:
     return [{e._replace(label=_MERGED.get(e.label, e.label)) for e in entities} for entities in sentences]
 
 
-def _test_counts(run: Run) -> dict[str, np.ndarray]:
+def _test_counts(run: Experiment) -> dict[str, np.ndarray]:
     gold = [set(sentence.entities) for sentence in run.sentences("test")]
     counts = {}
     for given in [*run.inputs, "documents"]:
@@ -110,7 +110,7 @@ def _settings_digest(output: Path) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:8]
 
 
-def write_record(run: Run, folder: Path, commit: str | None = None) -> Path:
+def write_record(run: Experiment, folder: Path, commit: str | None = None) -> Path:
     """Score a finished run on test, and write its record. `commit` is for a run that did not note its own."""
     history = read_history(run.output)
     counts = _test_counts(run)

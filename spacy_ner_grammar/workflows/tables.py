@@ -9,8 +9,8 @@ import numpy as np
 from ..errors import InputError
 from ..evaluation.scoring.tally import Scores, Tally
 from ..files import replacing
+from .experiments import Entities
 from .records import count_outcomes, f1_of
-from .runs import Entities
 
 # Whether an entity is gold and whether it is predicted, for each column of `count_outcomes`.
 _OUTCOMES = (True, True), (True, False), (False, True)

@@ -14,7 +14,7 @@ from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.models.encoding import Encoding
 from spacy_ner_grammar.models.table import MODELS
 from spacy_ner_grammar.runtime.units import Units, Window
-from spacy_ner_grammar.training.configs import shipped_config, use_base
+from spacy_ner_grammar.training.config.fitting import shipped_config, use_base
 from spacy_ner_grammar.training.template import VARIANTS
 
 pytestmark = pytest.mark.slow

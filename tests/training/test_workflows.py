@@ -15,12 +15,12 @@ from spacy_ner_grammar.cli import project
 from spacy_ner_grammar.evaluation import evaluate_pipeline
 from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.models.table import MODELS
-from spacy_ner_grammar.training.configs import override, shipped_config
+from spacy_ner_grammar.training.config.fitting import override, shipped_config
 from spacy_ner_grammar.training.distilling import steps
 from spacy_ner_grammar.training.distilling.texts import read_texts
 from spacy_ner_grammar.training.job import train_pipeline
 from spacy_ner_grammar.workflows.ablations import PAPERS, paper_runs
-from spacy_ner_grammar.workflows.runs import Run
+from spacy_ner_grammar.workflows.experiments import Experiment
 from spacy_ner_grammar.workflows.tables import write_rows
 
 pytestmark = pytest.mark.slow
@@ -69,16 +69,16 @@ def test_the_benchmark_gives_the_scorers_figures_for_every_finished_model(checko
     project.benchmark("norne-nob", "none", 1, page)
     row, documents = table(page, "benchmark")
     assert (row["Input"], documents["Input"]) == ("raw text", "whole documents")
-    nlp = spacy.load(Run("norg").output / "model-best")
-    whole = evaluate_pipeline(nlp, read_docs(Run("norg").data / "test.spacy", nlp)[0], documents=True)
+    nlp = spacy.load(Experiment("norg").output / "model-best")
+    whole = evaluate_pipeline(nlp, read_docs(Experiment("norg").data / "test.spacy", nlp)[0], documents=True)
     assert documents["Default"].split("<br>")[0] == f"{100 * whole['overall']['f1']:.1f}"
     assert len(list(checkout.glob("benchmarks/records/norne-nob/*.json"))) == 3
     for config in "stock", "default", "distilled":
-        f1 = 100 * figures(Run("norg", config=config), "test")["overall"]["f1"]
+        f1 = 100 * figures(Experiment("norg", config=config), "test")["overall"]["f1"]
         assert row[config.title()].split("<br>")[0] == f"{f1:.1f}"
     assert not row["Default"].startswith("0.0")
 
-    student = Run("norg", config="distilled").output
+    student = Experiment("norg", config="distilled").output
     assert "NorNE Nynorsk" in str(json.loads((student / "model-best/meta.json").read_bytes())["sources"])
     vocab = spacy.blank("nb").vocab
     taught = set(read_texts(student / "silver.jsonl"))

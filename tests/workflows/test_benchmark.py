@@ -9,8 +9,8 @@ import pytest
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.runtime.entities import Entity
 from spacy_ner_grammar.workflows.benchmark import benchmark_rows, time_text, write_table
+from spacy_ner_grammar.workflows.experiments import Experiment
 from spacy_ner_grammar.workflows.records import CellRecord, RunRecord, pack_counts
-from spacy_ner_grammar.workflows.runs import Run
 from spacy_ner_grammar.workflows.tables import difference_cell, f1_cell, write_rows
 
 A, B = Entity(((0, 1),), "A"), Entity(((2, 3),), "B")
@@ -89,20 +89,20 @@ def test_only_a_runs_own_finished_seeds_count(tmp_path, monkeypatch):
     for name in "genia", "genia-seed10", "genia-seed2", "genia-stock-seed3", "genia-discontinuous":
         history(tmp_path / "training" / f"tcaa-{name}", 0.5)
     (tmp_path / "training" / "tcaa-genia-seed1").mkdir()
-    assert [run.seed for run in Run("tcaa", seed=5).finished_seeds()] == [0, 2, 10]
+    assert [run.seed for run in Experiment("tcaa", seed=5).finished_seeds()] == [0, 2, 10]
 
 
 def test_a_corpus_trains_one_parser_for_all_its_configs_and_seeds():
-    runs = Run("norg", "norne-nno"), Run("norg", "norne-nno", "frozen", "treebank", 2)
+    runs = Experiment("norg", "norne-nno"), Experiment("norg", "norne-nno", "frozen", "treebank", 2)
     assert {run.job(-1).parser.as_posix() for run in runs} == {"training/norg-norne-nno/grammar"}
 
 
 def test_a_transformer_learns_both_written_standards_and_names_its_encoder():
-    job = Run("norg", "norne-nno", "transformer", encoder="FacebookAI/xlm-roberta-large").job(-1)
+    job = Experiment("norg", "norne-nno", "transformer", encoder="FacebookAI/xlm-roberta-large").job(-1)
     assert job.output.as_posix() == "training/norg-norne-nno-transformer-xlm-roberta-large"
     assert (job.extra, job.grammar) == ([Path("corpus/norne-nob/train.spacy")], "none")
     assert job.encoder == "FacebookAI/xlm-roberta-large" and "training.max_epochs" not in job.overrides
-    alone = Run("norg", "dane", "transformer", "pretrained").job(-1)
+    alone = Experiment("norg", "dane", "transformer", "pretrained").job(-1)
     assert (alone.extra, alone.grammar, alone.overrides["training.max_epochs"]) == ([], "pretrained", 5)
 
 

@@ -14,9 +14,9 @@ from ...formats.texts.kinds import InputFormat
 from ...models.table import MODELS
 from ...pipeline.loading import gold_beside
 from ...runtime.entities import GOLD_KEY
+from ..config.upstream import base_config, last_component
 from ..options import TrainingJob
 from ..result import BEST
-from ..upstream import base_config, last_component
 
 NO_GOLD = Path("(no gold)")
 """In place of a job's `train`, until the teacher's labels can stand in for it."""

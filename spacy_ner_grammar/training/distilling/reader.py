@@ -17,8 +17,8 @@ from ...errors import InputError
 from ...formats.splitting import MARKED_LABELS
 from ...runtime.candidates import candidate_pipe
 from ...runtime.entities import output_key
-from ..augmenter import as_labelled
-from ..corpus import Corpus
+from ..data.augmenter import as_labelled
+from ..data.corpus import Corpus
 from .index import Piece, SilverIndex
 from .labelled import Labelled, hard_example, soft_example
 from .variation import UntidyShares, make_untidy, swap_names

@@ -12,7 +12,7 @@ from spacy.util import registry
 from thinc.api import Config
 
 from ...errors import InputError
-from ..configs import set_path
+from ..config.fitting import set_path
 from .reader import create_silver_reader
 from .sources import gather_silver, read_silver
 

@@ -18,12 +18,12 @@ from ...formats.labels import parse_labels
 from ...pipeline.loading import SILVER_TRAIN
 from ...runtime.candidates import likeliest
 from ...runtime.entities import GOLD_KEY, discontinuous_key
-from ..data import Splits, count_labels
+from ..config.upstream import find_base
+from ..data.gold import Splits, count_labels
 from ..job import train_pipeline
 from ..options import TrainingJob
 from ..result import BEST, HISTORY, TrainingResult
 from ..stage import ALREADY_TRAINED
-from ..upstream import find_base
 from .labelled import Labelled, hard_example
 from .plan import NO_GOLD, Distillation, known_labels, student_job
 from .setup import check_labels

@@ -17,8 +17,8 @@ from ...errors import InputError
 from ...files import replacing
 from ...formats.texts.collection import open_texts
 from ...formats.texts.passages import split_words
-from ..augmenter import as_labelled
-from ..data import Splits, sentences_of
+from ..data.augmenter import as_labelled
+from ..data.gold import Splits, sentences_of
 from ..options import TrainingJob
 from .plan import Distillation
 from .variation import NamePool, swap_names

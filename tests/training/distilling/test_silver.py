@@ -13,7 +13,7 @@ from spacy_ner_grammar.formats import write_docs
 from spacy_ner_grammar.pipeline.soft import SOFT_KEY
 from spacy_ner_grammar.runtime.entities import Entity, read_entities
 from spacy_ner_grammar.runtime.spans import write_entities
-from spacy_ner_grammar.training.corpus import create_reader
+from spacy_ner_grammar.training.data.corpus import create_reader
 from spacy_ner_grammar.training.distilling.index import Piece
 from spacy_ner_grammar.training.distilling.labelled import Labelled, soft_example
 from spacy_ner_grammar.training.distilling.reader import create_silver_reader

@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from spacy.language import Language
 from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc
 from spacy.util import registry
 
-from ..runtime.entities import GOLD_KEY, read_entities
+from ...runtime.entities import GOLD_KEY, read_entities
 
 _LEAST_GAINS = 3
 _LEAST_PRECISION = 0.25
@@ -37,11 +38,12 @@ def _rules(token: str, at: int) -> tuple[str, ...]:
 
 
 def _marks(tokens: Doc, edges: set[int]) -> Iterator[tuple[tuple[str, ...], bool]]:
-    """For each mark after a token's start, the rules that would split there, and whether an entity needs it."""
+    """For each mark after a token's start, the rules that split there, and whether an entity needs it."""
     for token in tokens:
         for match in _MARK.finditer(token.text, 1):
             at = token.idx + match.start()
-            yield _rules(token.text, match.start()), at in edges or (at + 1 in edges and match.end() < len(token))
+            is_needed = at in edges or (at + 1 in edges and match.end() < len(token))
+            yield _rules(token.text, match.start()), is_needed
 
 
 def _edges(doc: Doc) -> list[set[int]]:
@@ -85,9 +87,9 @@ def learn_infixes(docs: Iterable[Doc], nlp: Language) -> list[str]:
 def add_infixes(nlp: Language, infixes: Sequence[str]) -> None:
     """Have the pipeline's tokenizer split at these patterns too."""
     if infixes:
-        tokenizer = nlp.tokenizer
-        own = [tokenizer.infix_finditer.__self__.pattern] if tokenizer.infix_finditer else []  # type: ignore[attr-defined]
-        tokenizer.infix_finditer = re.compile("|".join([*own, *infixes])).finditer  # type: ignore[attr-defined]
+        tokenizer: Any = nlp.tokenizer
+        own = [tokenizer.infix_finditer.__self__.pattern] if tokenizer.infix_finditer else []
+        tokenizer.infix_finditer = re.compile("|".join([*own, *infixes])).finditer
 
 
 @registry.callbacks("spacy_ner_grammar.add_infixes.v1")

@@ -1,4 +1,4 @@
-"""One run of a training workflow: its names, its training job and its scores on test."""
+"""One experiment of the workflows: its names, its training job and its scores on test."""
 
 import json
 import re
@@ -22,7 +22,7 @@ from ..formats import read_docs
 from ..models.table import MODELS
 from ..pipeline.loading import load_pipeline
 from ..runtime.entities import Entity
-from ..training.configs import reads_grammar, shipped_config
+from ..training.config.fitting import reads_grammar, shipped_config
 from ..training.job import TrainingJob
 from ..training.result import BEST, HISTORY
 from ..training.template import VARIANTS
@@ -47,8 +47,11 @@ def _current_commit() -> str:
 
 
 @dataclass
-class Run:
-    """The workflow's variables. "default" picks the model's first corpus, and that corpus's usual grammar."""
+class Experiment:
+    """One model to train and score, as the workflow's variables name it.
+
+    "default" picks the model's first corpus, that corpus's usual grammar, and the config's own encoder.
+    """
 
     model: str
     corpus_name: str = "default"
@@ -120,7 +123,7 @@ class Run:
     @property
     def parser(self) -> Path:
         """Where a treebank's parser goes. It depends on neither config nor seed, so those runs share it."""
-        return Run(self.model, self.corpus_name, grammar="treebank").output / "grammar"
+        return Experiment(self.model, self.corpus_name, grammar="treebank").output / "grammar"
 
     def finished_seeds(self) -> list[Self]:
         """This run with each seed whose training has ended."""

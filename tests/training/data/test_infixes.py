@@ -1,7 +1,7 @@
 import spacy
 from spacy.tokens import Doc, Span
 
-from spacy_ner_grammar.training.infixes import add_infixes, count_unreachable, learn_infixes
+from spacy_ner_grammar.training.data.infixes import add_infixes, count_unreachable, learn_infixes
 
 
 def gold(nlp, *words):

@@ -3,7 +3,7 @@ import spacy
 from spacy.tokens import Doc, Span
 
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.training.data import count_labels, hold_out
+from spacy_ner_grammar.training.data.gold import count_labels, hold_out
 from spacy_ner_grammar.training.options import TrainingJob
 
 JOB = TrainingJob("data.jsonl", None, "out", "norg", "en", quiet=True)

@@ -3,8 +3,8 @@ import spacy
 from spacy.tokens import Doc, Span
 
 from spacy_ner_grammar.formats import write_docs
-from spacy_ner_grammar.training.corpus import create_reader
-from spacy_ner_grammar.training.data import read_splits
+from spacy_ner_grammar.training.data.corpus import create_reader
+from spacy_ner_grammar.training.data.gold import read_splits
 from spacy_ner_grammar.training.options import TrainingJob
 
 

@@ -3,8 +3,8 @@ from itertools import islice
 import pytest
 from spacy.util import registry
 
-from spacy_ner_grammar.training.configs import override, shipped_config
-from spacy_ner_grammar.training.schedule import fit_schedule, rate_schedule
+from spacy_ner_grammar.training.config.fitting import override, shipped_config
+from spacy_ner_grammar.training.config.schedule import fit_schedule, rate_schedule
 
 
 def optimizer(config):

@@ -6,8 +6,8 @@ from itertools import groupby
 
 from spacy.tokens import Doc, Span, SpanGroup
 
-from ..formats.splitting import MARKED_LABELS, copy_metadata, split_document
-from ..pipeline.soft import SOFT_KEY
+from ...formats.splitting import MARKED_LABELS, copy_metadata, split_document
+from ...pipeline.soft import SOFT_KEY
 
 _UNSPACED = ("zh", "ja")
 

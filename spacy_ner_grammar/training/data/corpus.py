@@ -16,8 +16,8 @@ from spacy.training import Example
 from spacy.training.corpus import walk_corpus
 from spacy.util import logger, registry
 
-from ..errors import InputError, check_choice
-from ..formats.splitting import MARKED_LABELS, copy_metadata, split_document
+from ...errors import InputError, check_choice
+from ...formats.splitting import MARKED_LABELS, copy_metadata, split_document
 from .passages import sentences_and_passages
 
 READER = "spacy_ner_grammar.Corpus.v1"

@@ -8,7 +8,7 @@ from typing import Any
 from spacy.util import registry
 from thinc.api import Config
 
-from ..errors import InputError
+from ...errors import InputError
 
 _LEAST_STEPS = 300
 _LEAST_EVAL_STEPS = 25

@@ -7,12 +7,11 @@ from typing import Any
 from spacy.util import load_config
 from thinc.api import Config
 
-from ..errors import InputError
-from ..models.table import MODELS
-from .template import NO_GRAMMAR, VARIANTS, render_config, shipped_text
+from ...errors import InputError
+from ...models.table import MODELS
+from ..template import NO_GRAMMAR, VARIANTS, render_config, shipped_text
 from .upstream import base_config, grammar_components, has_vectors
 
-COMPONENTS = {name: model.factory for name, model in MODELS.items()}
 BASE = "${paths.base}"
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from spacy.util import load_config, load_meta
 from thinc.api import Config
 
-from ..errors import InputError
-from ..models.table import MODELS
-from ..pipeline.loading import find_pipeline
+from ...errors import InputError
+from ...models.table import MODELS
+from ...pipeline.loading import find_pipeline
 
 _NEWS = "ca da de el es fi fr hr it ja ko lt mk nb nl pl pt ro ru sl sv uk"
 BASES = {lang: f"{lang}_core_news_md" for lang in _NEWS.split()} | {

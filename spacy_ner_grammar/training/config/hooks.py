@@ -9,10 +9,10 @@ from spacy.lookups import Lookups
 from spacy.training import Example
 from spacy.util import registry, resolve_dot_names
 
-from ..models.table import MODELS
-from ..pipeline.base import EntityPipe
-from ..runtime.calibration import Calibration
-from ..runtime.entities import read_entities
+from ...models.table import MODELS
+from ...pipeline.base import EntityPipe
+from ...runtime.calibration import Calibration
+from ...runtime.entities import read_entities
 
 
 def _trained_pipes(nlp: Language) -> list[EntityPipe]:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ..errors import InputError
-from ..formats import read_docs
-from ..formats.splitting import MARKED_LABELS, split_document
-from ..models.table import MODELS
-from ..runtime.entities import GOLD_KEY, discontinuous_key, read_entities
-from .options import TrainingJob
+from ...errors import InputError
+from ...formats import read_docs
+from ...formats.splitting import MARKED_LABELS, split_document
+from ...models.table import MODELS
+from ...runtime.entities import GOLD_KEY, discontinuous_key, read_entities
+from ..options import TrainingJob
 
 LEAST_DEV_ENTITIES = 50
 """With fewer, one entity moves F1 by more than a point."""

@@ -1,0 +1,1 @@
+"""From gold files to the examples that a model trains on."""
