@@ -85,7 +85,7 @@ commands:
       - >-
         python -m spacy_ner_grammar.cli.project distill norg
         "${vars.corpus}" "${vars.config}" "${vars.grammar}" ${vars.seed} --gpu-id=${vars.gpu_id}
-        --encoder "${vars.encoder}" --text="${vars.text}" --words=${vars.words}
+        --encoder "${vars.encoder}" --text "${vars.text}" --words=${vars.words}
 
   - name: bem-prepare
     help: Get, check and convert the corpus, and get the pretrained pipeline.
@@ -111,7 +111,7 @@ commands:
       - >-
         python -m spacy_ner_grammar.cli.project distill bem
         "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
-        --encoder "${vars.encoder}" --text="${vars.text}" --words=${vars.words}
+        --encoder "${vars.encoder}" --text "${vars.text}" --words=${vars.words}
 
   - name: tcaa-prepare
     help: Get, check and convert the corpus, and get the pretrained pipeline.
@@ -137,7 +137,7 @@ commands:
       - >-
         python -m spacy_ner_grammar.cli.project distill tcaa
         "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
-        --encoder "${vars.encoder}" --text="${vars.text}" --words=${vars.words}
+        --encoder "${vars.encoder}" --text "${vars.text}" --words=${vars.words}
 
   - name: benchmark
     help: Train our models and spaCy's own on the same data, and write the table in docs/results.md.
