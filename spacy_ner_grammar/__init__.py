@@ -10,6 +10,7 @@ _API = {
     "annotate": "annotation.api",
     "select": "annotation.choosing.for_person",
     "distill": "training.distilling.api",
+    "export": "training.exporting.api",
     "audit": "training.auditing",
 }
 __all__ = list(_API)

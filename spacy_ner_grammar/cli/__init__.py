@@ -11,6 +11,7 @@ from .audit import audit
 from .convert import convert
 from .distill import distill
 from .evaluate import evaluate
+from .export import export
 from .select import select
 from .train import train
 
@@ -25,6 +26,7 @@ for _command in train, distill, audit:
     app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(_command)
 app.command()(evaluate)
 app.command()(annotate)
+app.command()(export)
 app.command()(select)
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 # Without VNNI a CPU adds two products in 16 bits, which 8-bit inputs and 7-bit weights cannot overflow.
-_WEIGHT_LEVELS, _INPUT_LEVELS, _ZERO = 63, 127, 128
+WEIGHT_LEVELS, INPUT_LEVELS, ZERO = 63, 127, 128
 _SUPPORTED = "x86" in torch.backends.quantized.supported_engines
 
 
@@ -28,14 +28,14 @@ class Int8Linear(nn.Linear):
         if not (_SUPPORTED and input.is_cpu):
             return super().forward(input)
         if self._packed is None:
-            steps = _steps(self.weight, _WEIGHT_LEVELS)
+            steps = _steps(self.weight, WEIGHT_LEVELS)
             weight = torch.ops.onednn.qlinear_prepack((self.weight / steps).round().to(torch.int8), None)
             self._packed = weight, steps[:, 0], torch.zeros(len(steps), dtype=torch.long)
         rows = input.flatten(0, -2)
-        steps = _steps(rows, _INPUT_LEVELS)
-        levels = (rows / steps).add_(_ZERO + 0.5).to(torch.uint8)
+        steps = _steps(rows, INPUT_LEVELS)
+        levels = (rows / steps).add_(ZERO + 0.5).to(torch.uint8)
         output = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, _ZERO, *self._packed, None, 1.0, 0, torch.float32, "none", [], ""
+            levels, 1.0, ZERO, *self._packed, None, 1.0, 0, torch.float32, "none", [], ""
         ).mul_(steps)
         return (output if self.bias is None else output.add_(self.bias)).unflatten(0, input.shape[:-1])
 

@@ -89,6 +89,7 @@ def read_entities(doc: Doc, spans_key: str | None) -> dict[Entity, float | None]
 def output_key(nlp: Language) -> str | None:
     """The group of the pipeline's last span predictor, or None if its entities are in `doc.ents`."""
     for name in reversed(nlp.pipe_names):
-        if nlp.get_pipe_meta(name).factory in ("tcaa", "spancat", "spancat_singlelabel"):
+        is_spancat = nlp.get_pipe_meta(name).factory in ("spancat", "spancat_singlelabel")
+        if is_spancat or getattr(nlp.get_pipe(name), "nested", False):
             return nlp.get_pipe_config(name)["spans_key"]
     return None

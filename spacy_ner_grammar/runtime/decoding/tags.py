@@ -16,6 +16,7 @@ class TagScheme:
 
     def __init__(self, name: str, n_labels: int) -> None:
         check_choice("scheme", name, tuple(SCHEMES))
+        self.name = name
         prefixes = list(dict.fromkeys(SCHEMES[name]))
         self.n_tags = 1 + len(prefixes) * n_labels
         first_tags = 1 + len(prefixes) * np.arange(n_labels)

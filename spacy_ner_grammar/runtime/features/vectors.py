@@ -4,9 +4,10 @@ Merging tokens changes spaCy's table: the merged text gets a new row, or overwri
 """
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
+from preshed.maps import PreshMap
 from spacy.strings import get_string_id
 from spacy.vectors import Vectors
 from thinc.api import to_numpy
@@ -15,6 +16,7 @@ from ...errors import InputError
 
 _N_SAMPLES = 16
 _LONGEST_PART = 16
+_KEYS_AT_ONCE = 1 << 14
 
 
 def _sample(vectors: Vectors, n_rows: int) -> np.ndarray:
@@ -58,24 +60,61 @@ def require_vectors(vectors: Vectors) -> None:
         )
 
 
-class WordVectors:
-    """Looks words up in a spaCy table. Rows from `n_rows` on were added after training, and do not count."""
+def pack_vectors(vectors: Vectors, n_rows: int | None, *, int8: bool) -> dict[str, np.ndarray]:
+    """The tables for `WordVectors.from_tables`. They hold no strings, so they load in a moment."""
+    n_rows = n_rows or vectors.shape[0]
+    keys, rows = np.array(sorted(vectors.key2row.items()), dtype=np.uint64).T
+    data = to_numpy(vectors.data[:n_rows])
+    if int8:
+        # A vector is brought to one scale when it is looked up, so its own need not be kept.
+        data = np.round(127 * data / np.abs(data).max(axis=1, keepdims=True).clip(1e-30)).astype(np.int8)
+    return {
+        "vector_keys": keys[rows < n_rows],
+        "vector_rows": rows[rows < n_rows].astype(np.min_scalar_type(n_rows)),
+        "vector_data": data,
+    }
 
-    def __init__(self, vectors: Vectors, n_rows: int | None) -> None:
-        self._vectors = vectors
-        self._n_rows = n_rows or vectors.shape[0]
+
+class WordVectors:
+    """Looks words up in a table. Rows from `n_rows` on were added after training, and do not count.
+
+    `find` gives the row of a string's hash, or None. `floret` is spaCy's table, if it has no such rows.
+    """
+
+    def __init__(
+        self, find: Callable[[int], int | None], data: np.ndarray, n_rows: int, floret: Vectors | None = None
+    ) -> None:
+        self._find, self._data, self._n_rows, self._floret = find, data, n_rows, floret
+
+    @classmethod
+    def of(cls, vectors: Vectors, n_rows: int | None) -> "WordVectors":
+        """Reads a spaCy table where it is."""
+        floret = vectors if vectors.mode == "floret" else None
+        return cls(vectors.key2row.get, vectors.data, n_rows or vectors.shape[0], floret)
+
+    @classmethod
+    def from_tables(cls, tables: dict[str, np.ndarray]) -> "WordVectors":
+        """Reads what `pack_vectors` made."""
+        keys, rows = tables["vector_keys"], tables["vector_rows"]
+        # A dict of this size takes four times the memory.
+        key2row = PreshMap(2 * len(keys))
+        for start in range(0, len(keys), _KEYS_AT_ONCE):
+            some = slice(start, start + _KEYS_AT_ONCE)
+            for key, row in zip(keys[some].tolist(), rows[some].tolist(), strict=True):
+                key2row[key] = row
+        return cls(key2row.__getitem__, tables["vector_data"], len(tables["vector_data"]))
 
     def _row(self, forms: Iterable[str]) -> int:
         """The row of the first form that has one, or -1."""
         for form in forms:
-            row = self._vectors.key2row.get(get_string_id(form), self._n_rows)
-            if row < self._n_rows:
+            row = self._find(get_string_id(form))
+            if row is not None and row < self._n_rows:
                 return row
         return -1
 
     def _take(self, rows: list) -> np.ndarray:
         index = np.array(rows)
-        return to_numpy(self._vectors.data[index]) * (index >= 0)[..., None]
+        return to_numpy(self._data[index]) * (index >= 0).astype(np.float32)[..., None]
 
     def _end_rows(self, word: str) -> tuple[int, int]:
         """The rows of the word's longest known beginning and ending."""
@@ -91,8 +130,8 @@ class WordVectors:
         column marks it. The ending weighs more, being the head of a compound.
         """
         unknown: list[int] = []
-        if self._vectors.mode == "floret":
-            found = to_numpy(self._vectors.get_batch([word for word, *_ in forms]))
+        if self._floret is not None:
+            found = to_numpy(self._floret.get_batch([word for word, *_ in forms]))
         else:
             rows = [self._row(each) for each in forms]
             unknown = [i for i, row in enumerate(rows) if row < 0]

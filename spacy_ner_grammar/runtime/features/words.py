@@ -56,7 +56,8 @@ class WordFeatures:
 
     def __init__(self, settings: WordSettings, sizes: dict[str, int], tables: dict[str, np.ndarray]) -> None:
         self.settings = settings
-        self._sizes = sizes
+        self.sizes = sizes
+        self._own_vectors = WordVectors.from_tables(tables) if "vector_keys" in tables else None
         self._piece_table = PieceTable(tables) if sizes.get("piece_width") else None
         lowered = {"ORTH": "LOWER"} if settings.lowercase else {}
         self._attributes = [lowered.get(name, name).lower() for name in settings.attributes]
@@ -87,8 +88,8 @@ class WordFeatures:
             letters = spell(words)
             features.spelling = hash_rows(letters, N_LETTER_ROWS)
             features.spelled = letters != 0
-        if self._sizes["vector_width"]:
-            vectors = WordVectors(vocab.vectors, self._sizes.get("n_vectors"))
+        if self.sizes["vector_width"]:
+            vectors = self._own_vectors or WordVectors.of(vocab.vectors, self.sizes.get("n_vectors"))
             forms = [self._forms(word, lexeme.lower_) for word, lexeme in zip(words, lexemes, strict=True)]
             features.vectors = vectors.look_up(forms, parts=settings.parts)
         if self._piece_table:

@@ -39,6 +39,8 @@ class Recogniser:
     name: str
     cfg: dict[str, Any]
     learned: Learned
+    nested = False
+    """Whether its entities may overlap, so that only its span group has them all."""
 
     @property
     def features(self) -> FeatureReader:

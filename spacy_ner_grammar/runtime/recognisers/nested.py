@@ -38,6 +38,8 @@ def _fragments(units: Units, path: Path) -> tuple[tuple[int, int], ...]:
 class NestedRecogniser(Recogniser):
     """Its settings are `spans_key`, `threshold`, `set_ents` and `overwrite`."""
 
+    nested = True
+
     @property
     def key(self) -> str:
         return self.cfg["spans_key"]

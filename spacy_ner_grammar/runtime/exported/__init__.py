@@ -1,0 +1,1 @@
+"""An exported component: the same features and decoding as in training, around ONNX Runtime."""

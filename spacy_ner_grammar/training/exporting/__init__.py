@@ -1,0 +1,1 @@
+"""Turning a trained pipeline into one that runs on ONNX Runtime, with no PyTorch."""

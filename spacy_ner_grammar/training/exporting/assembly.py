@@ -1,0 +1,81 @@
+"""The exported pipeline: its tokenizer, its exported components, and the others that they need."""
+
+import copy
+
+from spacy.language import Language
+from thinc.api import Config
+
+from ...errors import InputError
+from ...pipeline.base import EntityPipe
+from ...runtime.exported.component import FACTORY
+from ...runtime.features.grammar import GrammarFeatures
+from .component import export_component, exported_config
+
+_MARK_SENTENCES = {"parser", "beam_parser", "senter", "sentencizer"}
+# Components whose only part in finding entities is to feed ours.
+_UPSTREAM = _MARK_SENTENCES | {
+    "attribute_ruler",
+    "lemmatizer",
+    "morphologizer",
+    "tagger",
+    "tok2vec",
+    "trainable_lemmatizer",
+    "transformer",
+}
+_NEED_NO_VECTORS = {"entity_ruler", "merge_entities", "sentencizer", "span_ruler"}
+
+
+def _ours(nlp: Language) -> dict[str, EntityPipe]:
+    return {name: pipe for name, pipe in nlp.pipeline if isinstance(pipe, EntityPipe)}
+
+
+def _other_components(nlp: Language) -> dict[str, str]:
+    """The factory of each component that stays beside ours, by name."""
+    ours = _ours(nlp)
+    others = {name: nlp.get_pipe_meta(name).factory for name in nlp.pipe_names if name not in ours}
+    readers = [pipe.features for pipe in ours.values()]
+    reads_grammar = any(isinstance(reader.context, GrammarFeatures) for reader in readers)
+    reads_sentences = not all(reader.windowing.whole_documents for reader in readers)
+    # A ruler's patterns, or a user's own component, may read anything.
+    if reads_grammar or not _UPSTREAM.issuperset(others.values()):
+        return others
+    if reads_sentences and _MARK_SENTENCES.intersection(others.values()):
+        return others
+    return {}
+
+
+def _empty_like(nlp: Language, *, same_vocab: bool) -> Language:
+    config = Config({"nlp": nlp.config.interpolate()["nlp"]})
+    config["nlp"].update(pipeline=[], disabled=[])
+    new = type(nlp).from_config(config, vocab=nlp.vocab if same_vocab else True)
+    new.tokenizer.from_bytes(nlp.tokenizer.to_bytes(exclude=["vocab"]), exclude=["vocab"])  # type: ignore[attr-defined]
+    new.max_length = nlp.max_length
+    new.meta = copy.deepcopy(nlp.meta)
+    # They would be the trained pipeline's. The check gives the exported one its own scores.
+    for key in "performance", "requirements":
+        new.meta.pop(key, None)
+    return new
+
+
+def export_pipeline(nlp: Language, *, int8: bool) -> Language:
+    """A new pipeline with an exported component in the place of each trained one. Disabled ones are left."""
+    ours, others = _ours(nlp), _other_components(nlp)
+    if not ours:
+        raise InputError("the pipeline has no trained norg, bem_ner or tcaa component to export")
+    # Floret vectors are made from a word's letters, by spaCy's own code.
+    floret = nlp.vocab.vectors.mode == "floret" and any(pipe.learned.vectors for pipe in ours.values())
+    same_vocab = floret or not _NEED_NO_VECTORS.issuperset(others.values())
+    new = _empty_like(nlp, same_vocab=same_vocab)
+    if others:
+        new.vocab.lookups = nlp.vocab.lookups
+    configs = nlp.config.interpolate()["components"]
+    for name, pipe in nlp.pipeline:
+        if name in ours:
+            exported = new.add_pipe(FACTORY, name, config=exported_config(ours[name]))
+            exported.set_parts(export_component(ours[name], int8=int8, own_vectors=not same_vocab))  # type: ignore[attr-defined]
+        elif name in others:
+            config = {key: value for key, value in configs[name].items() if key != "factory"}
+            copied = new.add_pipe(others[name], name, config=config)
+            if hasattr(pipe, "to_bytes"):
+                copied.from_bytes(pipe.to_bytes(exclude=["vocab"]), exclude=["vocab"])  # type: ignore[attr-defined]
+    return new

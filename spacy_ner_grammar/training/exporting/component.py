@@ -1,0 +1,90 @@
+"""A trained component as the parts and the config of an exported one."""
+
+import random
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from spacy.tokens import Doc
+from spacy.vocab import Vocab
+from thinc.api import Model
+
+from ...errors import InputError
+from ...models.transformer import TransformerShim
+from ...pipeline.base import EntityPipe
+from ...runtime.exported.description import describe_features
+from ...runtime.exported.model import CRF_TABLES
+from ...runtime.exported.parts import TRANSFORMER, Parts
+from ...runtime.features.vectors import pack_vectors
+from ...runtime.recognisers.boundary import BoundaryRecogniser
+from ...runtime.recognisers.flat import FlatRecogniser
+from .graphs import network_graphs, transformer_graph
+
+_SETTINGS = "spans_key", "threshold", "overwrite", "inside_token", "set_ents"
+_N_SAMPLE_WORDS = 1024
+_SAMPLE_LENGTH = 32
+
+
+def _kind(pipe: EntityPipe) -> str:
+    if isinstance(pipe, BoundaryRecogniser):
+        return "boundary"
+    return "flat" if isinstance(pipe, FlatRecogniser) else "nested"
+
+
+def exported_config(pipe: EntityPipe) -> dict[str, Any]:
+    """The settings for the exported component's factory."""
+    return {"kind": _kind(pipe)} | {name: pipe.cfg[name] for name in _SETTINGS if name in pipe.cfg}
+
+
+def _sample(vocab: Vocab) -> list[Doc]:
+    """Docs of the vocabulary's words in no order: its shortest, which are the common ones, and others."""
+    strings = sorted(filter(str.strip, vocab.strings), key=lambda string: (len(string), string))
+    draw = random.Random(0)
+    words = draw.choices(strings[: 2 * _N_SAMPLE_WORDS], k=_N_SAMPLE_WORDS)
+    words += draw.choices(strings, k=_N_SAMPLE_WORDS)
+    words += ["\n"] * _SAMPLE_LENGTH
+    draw.shuffle(words)
+    return [Doc(vocab, words[i : i + _SAMPLE_LENGTH]) for i in range(0, len(words), _SAMPLE_LENGTH)]
+
+
+def _add_transformer(parts: Parts, tok2vec: Model, *, int8: bool) -> None:
+    shim = tok2vec.shims[0] if tok2vec.shims else None
+    if not isinstance(shim, TransformerShim):
+        raise InputError(
+            "its tok2vec cannot be exported: only spacy_ner_grammar.Transformer.v1 can. "
+            "Distil the pipeline, and export the student."
+        )
+    parts.graphs[TRANSFORMER] = transformer_graph(shim.network.encoder, int8=int8)
+    parts.tables["tokenizer"] = np.frombuffer(shim.cfg["tokenizer"].encode(), dtype=np.uint8)
+    parts.description["transformer"] = {
+        "width": shim.network.width,
+        "max_pieces": shim.cfg["max_pieces"],
+        "padding_id": shim.cfg["padding_id"],
+    }
+
+
+def export_component(pipe: EntityPipe, *, int8: bool, own_vectors: bool) -> Parts:
+    """With `own_vectors`, the component gets a table of the word vectors, so the vocabulary needs none."""
+    shim = pipe.model.shim
+    description = {
+        "kind": _kind(pipe),
+        "precision": "int8" if int8 else "float",
+        "features": describe_features(pipe.features),
+        "max_width": shim.cfg.get("max_width"),
+    }
+    parts = Parts(description, replace(pipe.learned), dict(shim.tables), {})
+    if isinstance(pipe, BoundaryRecogniser):
+        description["boundary_tasks"] = pipe.has_boundary_tasks
+    if isinstance(pipe, FlatRecogniser):
+        description["scheme"] = pipe.crf.scheme.name
+        weights = pipe.crf.transitions, pipe.crf.start, pipe.crf.end
+        parts.tables.update(zip(CRF_TABLES, weights, strict=True))
+    if own_vectors and pipe.learned.vectors:
+        parts.tables |= pack_vectors(pipe.vocab.vectors, shim.cfg.get("n_vectors"), int8=int8)
+        parts.learned.vectors = None
+    with torch.autocast("cpu", enabled=False):
+        if pipe.model.tok2vec is not None:
+            _add_transformer(parts, pipe.model.tok2vec, int8=int8)
+        parts.graphs |= network_graphs(shim, _sample(pipe.vocab), int8=int8)
+    return parts

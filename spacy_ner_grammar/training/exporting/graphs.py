@@ -1,0 +1,128 @@
+"""The graphs of a trained component: for its words, for the rest of its network, and for a transformer."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from spacy.tokens import Doc
+from torch import Tensor, nn
+
+from ...layers.embeddings import HashEmbedding
+from ...layers.encoders import Bidirectional
+from ...layers.network import Network
+from ...layers.transformer import PieceTable
+from ...models.adapter import BlueprintShim
+from ...runtime.arrays import Batch, Words
+from ...runtime.exported.parts import NETWORK, WORDS
+from ...runtime.units import Units
+from .integers import IntegerLinear, IntegerTable
+from .recurrent import IntegerLstm, Recurrent
+from .tracing import replaced, trace
+
+# Below this many weights, scaling a layer's input costs more than integers save.
+_LEAST_WEIGHTS = 1 << 15
+# An LSTM's input is clipped this far past the largest value in the sample.
+_HEADROOM = 1.25
+_N_EXAMPLE_MATCHES = 5
+
+
+def _project(network: Network, words: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {"projected": network.input.project_words(Words(**words))}
+
+
+def _score(network: Network, batch: dict[str, Any]) -> dict[str, Tensor]:
+    return network(Batch(**batch)).named()
+
+
+def _encode(encoder: nn.Module, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {"vectors": encoder(input_ids=inputs["ids"]).last_hidden_state}
+
+
+def _example(shim: BlueprintShim, docs: list[Doc]) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """The Docs' words, and the Docs as one batch for prediction."""
+    features = shim.features
+    attributes = features.context.attributes if features.context else ()
+    units = Units(docs, characters=features.own.characters, attributes=attributes)
+    batch = features.batch(units, list(features.windowing.windows(units)))
+    words: dict[str, np.ndarray] = {}
+    if batch.words is not None:
+        words = batch.words.named()
+        projected = _project(shim.network, batch.words.map(torch.from_numpy).named())["projected"]
+        batch.projected = projected.numpy()[batch.word]
+        batch.words = batch.word = None
+    if shim.cfg["encoded_width"]:
+        batch.encoded = np.zeros((len(batch.slots), shim.cfg["encoded_width"]), dtype=np.float32)
+    return words, batch.named()
+
+
+def _with_matches(batch: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """A sample may have none of the lexicon's words, and the exporter would take that for a rule."""
+    stand_ins = {
+        name: np.zeros((_N_EXAMPLE_MATCHES, *array.shape[1:]), array.dtype)
+        for name, array in batch.items()
+        if name.startswith("match_")
+    }
+    return batch | stand_ins
+
+
+def _run(network: Network, batch: dict[str, np.ndarray]) -> tuple[list[str], dict[str, float]]:
+    """The names of the network's outputs, and the largest input of each recurrent layer, by its name."""
+    peaks: dict[str, float] = {}
+
+    def note(name: str, layer: nn.Module, inputs: tuple) -> None:
+        peaks[name] = inputs[0].abs().max().item()
+
+    watched = replaced(network, lambda name, layer: None)
+    for name, layer in watched.named_modules():
+        if isinstance(layer, Bidirectional):
+            layer.register_forward_pre_hook(partial(note, name))
+    scores = _score(watched, {name: torch.from_numpy(array) for name, array in batch.items()})
+    return list(scores), peaks
+
+
+def _in_floats(name: str, layer: nn.Module) -> nn.Module | None:
+    return Recurrent(layer) if isinstance(layer, Bidirectional) else None
+
+
+def _in_integers(name: str, layer: nn.Module, peaks: dict[str, float]) -> nn.Module | None:
+    if isinstance(layer, Bidirectional) and isinstance(layer.ahead, nn.LSTM):
+        return IntegerLstm(layer, _HEADROOM * peaks[name])
+    if isinstance(layer, HashEmbedding) and name == "input.words.attributes":
+        return IntegerTable(layer.weight, hashed=True)
+    # The input's layers are applied in parts, or to no rows at all.
+    if type(layer) is nn.Linear and layer.weight.numel() >= _LEAST_WEIGHTS and not name.startswith("input."):
+        return IntegerLinear(layer)
+    return _in_floats(name, layer)
+
+
+@torch.no_grad()
+def network_graphs(shim: BlueprintShim, sample: list[Doc], *, int8: bool) -> dict[str, bytes]:
+    """By file name. `sample` is several Docs of varied words, which set the range of an 8-bit LSTM."""
+    words, batch = _example(shim, sample)
+    outputs, peaks = _run(shim.network, batch)
+    # Behind a transformer the network takes too little of the time to be worth any loss.
+    in_integers = int8 and not shim.cfg["encoded_width"]
+    network = replaced(shim.network, partial(_in_integers, peaks=peaks) if in_integers else _in_floats)
+    graphs = {NETWORK: trace(network, _score, _with_matches(batch), outputs, ragged=("mask",))}
+    if words:
+        graphs[WORDS] = trace(network, _project, words, ["projected"], ragged=("spelling", "spelled"))
+    return graphs
+
+
+def _transformer_in_integers(name: str, layer: nn.Module) -> nn.Module | None:
+    if isinstance(layer, nn.Linear):
+        return IntegerLinear(layer)
+    if name.endswith("word_embeddings") and isinstance(layer, PieceTable | nn.Embedding):
+        return IntegerTable(layer.weight)
+    return None
+
+
+@torch.no_grad()
+def transformer_graph(encoder: nn.Module, *, int8: bool) -> bytes:
+    """From `ids`, (n_sequences, length) with no padding, to the last layer's `vectors`."""
+    copied = replaced(encoder, _transformer_in_integers if int8 else lambda name, layer: None)
+    # The other kinds of attention export with steps that only masks need.
+    copied.set_attn_implementation("eager")
+    example = {"ids": np.zeros((2, 7), dtype=np.int64)}
+    return trace(copied, _encode, example, ["vectors"], ragged=("ids",))
