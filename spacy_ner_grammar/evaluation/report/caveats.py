@@ -47,7 +47,7 @@ def label_advice(run: Run, labels: LabelMap) -> Iterator[str]:
         left_out = [label for label in present if suggested.label(label) is None]
         loss = f", and leaving out {_listed(left_out)}" if left_out else ""
         yield (
-            "The model's labels and the gold's barely meet. Going by the words that both mark"
+            "The model's labels and the gold's differ. Going by the words that both mark"
             f"{loss}, try: --labels {shlex.quote(str(suggested))}"
         )
 

@@ -5,8 +5,8 @@ from collections import Counter
 from ...formats.labels import LabelMap
 from ..predicting import Run
 
-# The labels barely meet if this share of all entities, gold and predicted, has a label of one side alone.
-_APART = 0.25
+# A mapping is sought if this share of all entities, gold and predicted, has a label of one side alone.
+_APART = 0.1
 # A label is renamed if this share of its entities has the same words as entities with the new name.
 _AGREEMENT = 1 / 3
 
