@@ -19,6 +19,7 @@ from ..pipeline.soft import SOFT_KEY
 from ..runtime.entities import GOLD_KEY, read_entities
 from .config import fitting
 from .config.upstream import base_config, enabled_components, grammar_components, last_component
+from .data.corpus import READER
 from .data.gold import Splits, count_labels, sentences_of
 from .options import TrainingJob
 
@@ -50,6 +51,12 @@ def fine_tuning_config(job: TrainingJob, trained: Path) -> Config:
     names, target = enabled_components(old), tuned_component(job, trained)
     if "spacy_ner_grammar" in str(old["training"]["optimizer"]):
         config["training"]["optimizer"] = old["training"]["optimizer"]
+    # New kinds of example would move the model further than the new data asks.
+    reader, old_reader = config["corpora"]["train"], old["corpora"].get("train", {})
+    for setting in "passage_tokens", "augmenter":
+        reader.pop(setting, None)
+        if old_reader.get("@readers") == READER and setting in old_reader:
+            reader[setting] = old_reader[setting]
     config["nlp"].update(lang=old["nlp"]["lang"], pipeline=names)
     fitting.set_path(config, config["paths"], "base", trained)
     config["components"] = {target: {"source": fitting.BASE}}

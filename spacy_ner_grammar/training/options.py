@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import spacy
+
 from ..errors import InputError, check_choice
 from ..formats.labels import Labels
 from ..models.table import MODELS, ModelDescription
@@ -62,6 +64,8 @@ class TrainingJob:
 
     def check(self) -> None:
         """Refuse options that do not go together."""
+        if self.model not in MODELS:
+            spacy.blank("xx")  # This imports other packages' factories, and so registers their models.
         check_choice("--model", self.model, tuple(MODELS))
         check_choice("--grammar", self.grammar or GRAMMARS[0], GRAMMARS)
         if self.grammar and (self.config == "stock" or not self.description.reads_grammar):

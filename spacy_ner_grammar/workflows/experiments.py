@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -46,6 +47,11 @@ def _current_commit() -> str:
         return "unknown"
 
 
+@cache
+def _reads_grammar(model: str, variant: str) -> bool:
+    return reads_grammar(shipped_config(model, variant), MODELS[model].factory)
+
+
 @dataclass
 class Experiment:
     """One model to train and score, as the workflow's variables name it.
@@ -74,11 +80,9 @@ class Experiment:
     @property
     def _usual_grammar(self) -> str | None:
         """The corpus's, unless the config is a shipped one that reads none."""
-        if self.config in VARIANTS and (self.config == "stock" or not MODELS[self.model].reads_grammar):
+        if self.config == "stock" or not MODELS[self.model].reads_grammar:
             return None
-        if self.config in VARIANTS and not reads_grammar(
-            shipped_config(self.model, self.config), MODELS[self.model].factory
-        ):
+        if self.config in VARIANTS and not _reads_grammar(self.model, self.config):
             return "none"
         return self.corpus.grammar
 

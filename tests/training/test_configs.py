@@ -13,7 +13,8 @@ from typer.testing import CliRunner
 from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.models.encoding import Encoding
 from spacy_ner_grammar.models.table import MODELS
-from spacy_ner_grammar.runtime.units import Units, Window
+from spacy_ner_grammar.runtime.units import Units
+from spacy_ner_grammar.runtime.windows import Window
 from spacy_ner_grammar.training.config.fitting import shipped_config, use_base
 from spacy_ner_grammar.training.template import VARIANTS
 
@@ -72,8 +73,8 @@ def test_a_transformer_is_safe_in_an_application(trained, tiny_bert, model, vari
     (vectors,) = pipe.model.tok2vec.predict([tiny.with_words(nlp, ["Holm" * 6 + "."] * 200)])
     assert vectors.any(axis=1).all()
 
-    units = Units(tiny.with_words(nlp, ["Holm." * 4000, "Ola"]), characters=False)
-    assert Encoding(pipe.model.tok2vec, [units], False)([Window(0, range(2), range(2))]).any(dim=1).all()
+    units = Units([tiny.with_words(nlp, ["Holm." * 4000, "Ola"])], characters=False)
+    assert Encoding(pipe.model.tok2vec, units, False)([Window(0, range(2), range(2))]).any(dim=1).all()
 
     def scores(doc):
         return pytest.approx(tiny.scores(doc, name), abs=1e-4)
