@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import tiny
 from typer.testing import CliRunner
 
 from spacy_ner_grammar.cli import app
+from spacy_ner_grammar.training import template
 
 SAMPLE = Path(__file__).parents[2] / "assets" / "sample"
 
@@ -46,6 +48,16 @@ def base(treebank, tmp_path_factory):
     folder = tmp_path_factory.mktemp("base")
     nlp.to_disk(folder)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_piece_table(request, monkeypatch):
+    """With a base pipeline, the default norg reads a pretrained table, which these tests must not need."""
+    if "base" in request.fixturenames:
+        read = template.shipped_text
+        monkeypatch.setattr(
+            template, "shipped_text", lambda name: re.sub(r'\bpieces = "[^"]*"', "", read(name))
+        )
 
 
 @pytest.fixture

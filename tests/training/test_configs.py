@@ -74,7 +74,7 @@ def test_a_transformer_is_safe_in_an_application(trained, tiny_bert, model, vari
     assert vectors.any(axis=1).all()
 
     units = Units([tiny.with_words(nlp, ["Holm." * 4000, "Ola"])], characters=False)
-    assert Encoding(pipe.model.tok2vec, units, False)([Window(0, range(2), range(2))]).any(dim=1).all()
+    assert Encoding(pipe.model.tok2vec, units, False)([Window(range(2), range(2))]).any(dim=1).all()
 
     def scores(doc):
         return pytest.approx(tiny.scores(doc, name), abs=1e-4)
