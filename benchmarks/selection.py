@@ -94,9 +94,8 @@ def main(
     if needed is None:
         print("\n`select` does not reach the last F1 of random choice.")
     else:
-        print(
-            f"\n`select` reaches the last F1 of random choice with {1 - needed / budgets[-1]:.0%} fewer words."
-        )
+        saving = 1 - needed / budgets[-1]
+        print(f"\n`select` reaches the last F1 of random choice with {saving:.0%} fewer words.")
 
 
 if __name__ == "__main__":

@@ -144,7 +144,8 @@ def _relabel_doc(doc: Doc, keys: list[str | None], labels: LabelMap) -> None:
     """Rename the entities on the Doc itself, for the output that stores it."""
 
     def renamed(span: Span) -> Span:
-        return Span(doc, span.start, span.end, labels.label(span.label_) or "", span.kb_id, span_id=span.id)
+        label = labels.label(span.label_) or ""
+        return Span(doc, span.start, span.end, label, kb_id=span.kb_id, span_id=span.id)
 
     doc.set_ents([renamed(span) for span in doc.ents if labels.label(span.label_)], default="outside")
     named = {name for key in keys if key for name in (key, discontinuous_key(key))}

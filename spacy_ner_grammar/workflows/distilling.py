@@ -41,7 +41,7 @@ def _training_text(name: str) -> Path:
 def _public_text(run: Experiment) -> tuple[list[Path], list[dict[str, str]]]:
     """The files of text for a corpus, and their credits."""
     files: list[Path] = []
-    credits = {}
+    credits: dict[str, dict[str, str]] = {}
     for name in _COLLECTIONS.get(run.corpus_name, ()):
         paths, sources = get_collection(name, _ASSETS)
         files += [path for path in paths if path not in files]

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import chain, count
 from pathlib import Path
 from typing import IO, Any
@@ -60,7 +60,7 @@ class SilverCorpus:
             return iter(gold)
         # spaCy initialises from the first hundred examples of a stream, so those must have every label.
         by_label = {span.label: example for example in gold for span in example.reference.ents}
-        mix = (example for _, batch in self.batches(nlp, minibatch) for example in batch)
+        mix = (example for _, batch in self.batches(nlp, partial(minibatch, size=32)) for example in batch)
         return chain(by_label.values(), mix)
 
     def share_of_gold(self, n_gold_words: int) -> float:
@@ -133,15 +133,18 @@ class _Builder:
             nlp.tokenizer.max_cache_size = max(nlp.tokenizer.max_cache_size, _CACHED_WORDS)
 
     def build(self, planned: list[Piece | Example], stream: IO[bytes], rng: random.Random) -> list[Example]:
-        kept, new = [], []
+        """The batch's examples. The gold has been through the upstream components, and the rest go now."""
+        kept: list[Example] = []
+        new: list[Example] = []
         for item in planned:
-            example = (
-                self._silver(item.read(stream), rng) if isinstance(item, Piece) else self._swap(item, rng)
-            )
-            if example is None:
+            if isinstance(item, Piece):
+                new.append(self._silver(item.read(stream), rng))
+                continue
+            swapped = self._swap(item, rng)
+            if swapped is None:
                 kept.append(item)
             else:
-                new.append(example)
+                new.append(swapped)
         upstream = self._corpus.gold.upstream
         if upstream:
             others = [name for name in self._nlp.pipe_names if name not in upstream]

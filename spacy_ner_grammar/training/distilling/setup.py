@@ -54,7 +54,8 @@ def fit_silver_schedule(config: Config, gold_lengths: list[int], overrides: dict
     """Lengthen a schedule that was fitted to the gold alone, so that it covers the silver's passes."""
     settings = config.interpolate()
     blocks = {"corpus": settings["corpora"]["silver"], "batcher": settings["training"]["batcher"]}
-    corpus, batcher = map(registry.resolve(blocks).get, blocks)
+    resolved = registry.resolve(blocks)
+    corpus, batcher = resolved["corpus"], resolved["batcher"]
     gold = [range(length) for length in random.Random(0).sample(gold_lengths, len(gold_lengths))]
     sample = list(islice(corpus.mix(cycle(gold), sum(gold_lengths), 0), _SAMPLED_EXAMPLES))
     batch_words = sum(map(len, sample)) / sum(1 for _ in batcher(sample))

@@ -8,6 +8,7 @@ import tiny
 from spacy.tokens import DocBin
 from spacy.util import minibatch
 
+import spacy_ner_grammar
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.formats import write_docs
 from spacy_ner_grammar.pipeline.soft import SOFT_KEY
@@ -16,7 +17,7 @@ from spacy_ner_grammar.runtime.spans import write_entities
 from spacy_ner_grammar.training.data.corpus import create_reader
 from spacy_ner_grammar.training.distilling.index import Piece
 from spacy_ner_grammar.training.distilling.labelled import Labelled, soft_example
-from spacy_ner_grammar.training.distilling.reader import create_silver_reader
+from spacy_ner_grammar.training.distilling.reader import SilverCorpus, create_silver_reader
 from spacy_ner_grammar.training.distilling.sources import gather_silver, read_silver
 from spacy_ner_grammar.training.distilling.variation import NamePool, swap_names
 
@@ -139,3 +140,35 @@ def test_a_bad_record_is_named_with_its_line(record, message, tmp_path):
     (tmp_path / "s.jsonl").write_text('{"text": "", "spans": []}\n' + json.dumps({"text": "Ola"} | record))
     with pytest.raises(InputError, match=f"s.jsonl:2: .*{message}"):
         list(read_silver(tmp_path / "s.jsonl"))
+
+
+def test_spacy_train_gets_a_stream_that_opens_with_every_label(nlp, tmp_path):
+    write_docs([tiny.gold_doc(nlp, *row) for row in tiny.CORPORA["norg"]], tmp_path / "gold.spacy")
+    path, _ = gather_silver(map(passage, range(100)), tmp_path)
+    corpus = create_silver_reader(path, create_reader(tmp_path / "gold.spacy"))
+    assert len(list(corpus(nlp))) == 4
+    nlp.config["training"]["max_epochs"] = -1
+    examples = list(islice(corpus(nlp), 500))
+    assert {span.label_ for example in examples[:2] for span in example.reference.ents} == {"PER", "LOC"}
+    assert sum(map(is_silver, examples)) > 300
+
+
+@pytest.mark.slow
+def test_the_schedule_covers_the_passes_and_a_killed_run_ends_as_a_whole_one(export, tmp_path, monkeypatch):
+    gold = export("gold.jsonl", tiny.CORPORA["norg"])
+    silver, _ = gather_silver(map(passage, range(100)), tmp_path)
+    overrides = {"training.max_epochs": 2, "training.eval_frequency": 4, "training.batcher.size": 300}
+    options = {"lang": "nb", "base": "none", "grammar": "none", "silver": silver, "overrides": overrides}
+    whole = spacy_ner_grammar.train(gold, gold, output=tmp_path / "whole", **options)
+    assert whole.history[-1]["step"] > 8 and whole.history[-1]["epoch"] in (1, 2)
+    batches = SilverCorpus.batches
+
+    def killed(*arguments, **keywords):
+        yield from islice(batches(*arguments, **keywords), 7)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(SilverCorpus, "batches", killed)
+        spacy_ner_grammar.train(gold, gold, output=tmp_path / "killed", **options)
+    resumed = spacy_ner_grammar.train(gold, gold, output=tmp_path / "killed", resume=True, **options)
+    assert [row["loss"] for row in resumed.history] == pytest.approx([row["loss"] for row in whole.history])
