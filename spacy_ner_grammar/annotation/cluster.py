@@ -8,14 +8,16 @@ import logging
 import pickle
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import ray
 from ray.data import ActorPoolStrategy, DataContext, Datasource, ReadTask
 from ray.data.block import BlockMetadata
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..errors import InputError
 from ..formats.texts.collection import Collection
@@ -23,8 +25,12 @@ from ..formats.texts.files import allow_long_cells
 from ..process import find_codecs_once, keep_few_kernels
 from .fingerprint import model_files
 from .ray_session import ray_session
-from .shards import Result, cut_shards
+from .shards import Result, Shard, cut_shards
 from .worker import Plan, Worker
+
+MAX_TRIES = 3
+# Past this many, the fault is not in the shards, and trying each of the rest would take very long.
+MAX_ABANDONED = 5
 
 
 def run_on_ray(
@@ -37,24 +43,72 @@ def run_on_ray(
     with ray_session(address, n_process, sum(path.stat().st_size for path in files.values())):
         _configure(DataContext.get_current())
         shipped = ray.put({name: path.read_bytes() for name, path in files.items()})
+        # On the driver's node, the count outlasts any other node.
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        tries = ray.remote(_Tries).options(num_cpus=0, scheduling_strategy=here).remote()
         source = _Shards(collection, plan.options.batch_size, skip)
         # The reader takes no CPU from the actors, and the block size keeps it a step of its own.
         results = ray.data.read_datasource(source, num_cpus=0, override_num_blocks=1).map_batches(
             _Actor,
-            fn_constructor_args=(plan, [shipped]),
+            fn_constructor_args=(plan, [shipped], tries),
             batch_size=None,
             batch_format="pyarrow",
             compute=ActorPoolStrategy(size=n_process or max(1, int(ray.cluster_resources().get("CPU", 0)))),
             num_cpus=1,
         )
         try:
-            for table in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-                for result in _unpack(table):
-                    if isinstance(result, InputError):
-                        raise result
-                    yield result
+            tables = results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
+            yield from _finished(outcome for table in tables for outcome in _unpack(table))
         except ray.exceptions.RayError as error:
             raise InputError(f"the Ray job failed: {error}") from error
+
+
+class _Abandoned(NamedTuple):
+    """A shard that killed every worker that took it."""
+
+    place: str
+
+    @classmethod
+    def of(cls, shard: Shard) -> "_Abandoned":
+        first, last = shard.items[0], shard.items[-1]
+        return cls(f"shard {shard.number} ({first.file}:{first.line} to {last.file}:{last.line})")
+
+
+def _finished(outcomes: Iterable[Result | _Abandoned | InputError]) -> Iterator[Result]:
+    """The results. An abandoned shard fails the job only once the others are done."""
+    abandoned = []
+    for outcome in outcomes:
+        if isinstance(outcome, InputError):
+            raise outcome
+        if isinstance(outcome, Result):
+            yield outcome
+            continue
+        abandoned.append(outcome.place)
+        if len(abandoned) == MAX_ABANDONED:
+            break
+    if abandoned:
+        raise InputError(
+            f"a worker died {MAX_TRIES} times on {' and on '.join(abandoned)}. "
+            "If memory ran out, lower --n-process."
+        )
+
+
+class _Tries:
+    """How often each piece of work has begun since it last ended.
+
+    Ray reruns the work of a dead worker for ever. Its own limit would not name the shard, and would count
+    the deaths against the innocent shards that were waiting for the same worker.
+    """
+
+    def __init__(self) -> None:
+        self._begun: Counter[int | str] = Counter()
+
+    def may_begin(self, work: int | str) -> bool:
+        self._begun[work] += 1
+        return self._begun[work] <= MAX_TRIES
+
+    def end(self, work: int | str) -> None:
+        del self._begun[work]
 
 
 def _configure(context: DataContext) -> None:
@@ -95,24 +149,43 @@ class _Shards(Datasource):
         return map(_pack, cut_shards(self._collection, self._batch_size, skip=self._skip))
 
 
+def _load(plan: Plan, files: dict[str, bytes]) -> Worker | InputError:
+    with tempfile.TemporaryDirectory(prefix="ner-grammar-") as folder:
+        for name, content in files.items():
+            path = Path(folder, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        code = Path(folder, "code.py") if plan.code else None
+        try:
+            return Worker(plan._replace(model=Path(folder, "model"), code=code))
+        except InputError as error:
+            # Sent back as a result, it reaches the user without Ray's tracebacks.
+            message = str(error).replace(str(Path(folder, "model")), str(plan.model))
+            return InputError(message.replace(str(Path(folder, "code.py")), str(plan.code)))
+
+
 class _Actor:
-    def __init__(self, plan: Plan, shipped: list[ray.ObjectRef]) -> None:
-        self._worker: Worker | InputError
+    def __init__(self, plan: Plan, shipped: list[ray.ObjectRef], tries: Any) -> None:
         find_codecs_once()
         keep_few_kernels()
-        with tempfile.TemporaryDirectory(prefix="ner-grammar-") as folder:
-            for name, content in ray.get(shipped[0]).items():
-                path = Path(folder, name)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content)
-            code = Path(folder, "code.py") if plan.code else None
-            try:
-                self._worker = Worker(plan._replace(model=Path(folder, "model"), code=code))
-            except InputError as error:
-                # Sent back as a result, it reaches the user without Ray's tracebacks.
-                message = str(error).replace(str(Path(folder, "model")), str(plan.model))
-                self._worker = InputError(message.replace(str(Path(folder, "code.py")), str(plan.code)))
+        self._tries = tries
+        self._worker: Worker | InputError = InputError(
+            f"a worker died {MAX_TRIES} times loading it", plan.model
+        )
+        name = str(ray.get_runtime_context().get_actor_id())  # It stays the same when Ray restarts the actor.
+        if ray.get(tries.may_begin.remote(name)):
+            self._worker = _load(plan, ray.get(shipped[0]))
+            ray.get(tries.end.remote(name))
 
     def __call__(self, table: pa.Table) -> Iterator[pa.Table]:
         for shard in _unpack(table):
-            yield _pack(self._worker if isinstance(self._worker, InputError) else self._worker(shard))
+            yield _pack(self._outcome(shard))
+
+    def _outcome(self, shard: Shard) -> Result | _Abandoned | InputError:
+        if isinstance(self._worker, InputError):
+            return self._worker
+        if not ray.get(self._tries.may_begin.remote(shard.number)):
+            return _Abandoned.of(shard)
+        result = self._worker(shard)
+        ray.get(self._tries.end.remote(shard.number))
+        return result

@@ -34,6 +34,10 @@ def obey(order, argument):
     if order in ("KILL", "KILL_PARENT") and Path(argument).exists():
         Path(argument).unlink()
         os.kill(os.getpid() if order == "KILL" else os.getppid(), signal.SIGKILL)
+    if order == "CRASH":  # Every time, and it counts them.
+        with Path(argument).open("a") as crashes:
+            crashes.write("x")
+        os.kill(os.getpid(), signal.SIGKILL)
     if order == "MEET" and Path(argument).exists():
         wait_for_two_nodes(Path(argument))
 

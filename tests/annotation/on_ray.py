@@ -4,11 +4,13 @@ import os
 import runpy
 import socket
 import sys
+from pathlib import Path
 
 import ray
 from ray.cluster_utils import Cluster
 
 from spacy_ner_grammar.cli import app
+from spacy_ner_grammar.errors import InputError
 
 
 def annotate(*arguments):
@@ -24,6 +26,10 @@ if __name__ == "__main__":
     try:
         cluster.add_node(**node)
         annotate("eventful.jsonl", "cluster.jsonl", "--ray", cluster.address)
+        try:
+            annotate("fatal.jsonl", "abandoned.jsonl", "--ray", cluster.address, "--n-process", "1")
+        except InputError as error:
+            Path("abandoned.txt").write_text(str(error), encoding="utf-8")
         os.environ["RAY_ADDRESS"] = cluster.address
         runpy.run_path("recipe.py")
     finally:

@@ -15,9 +15,10 @@ import pytest
 import spacy
 from annotation.helpers import CODE, SMALL_SHARDS, archive, in_namespace, write_jsonl, written
 
+from spacy_ner_grammar.annotation.workspace import Workspace
 from spacy_ner_grammar.errors import InputError
 
-pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra")]
 
 HERE = Path(__file__).parent
 
@@ -33,6 +34,8 @@ def runs(model, tmp_path_factory):
     (folder / "fuse").touch()
     meetings = dict.fromkeys(range(0, 160, 8), f"MEET {folder / 'nodes'}")
     write_jsonl(folder / "eventful.jsonl", archive(160, {**meetings, 100: f"KILL {folder / 'fuse'}"}))
+
+    write_jsonl(folder / "fatal.jsonl", archive(30, {10: f"CRASH {folder / 'crashes'}"}))
 
     manual = (HERE.parents[1] / "docs" / "annotate.md").read_text(encoding="utf-8")
     (recipe,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
@@ -76,6 +79,12 @@ def test_two_nodes_write_what_one_process_does_though_a_worker_is_killed(runs, a
     (runs / "nodes").rename(runs / "met")
     annotate(runs / "eventful.jsonl", tmp_path / "out.jsonl", *SMALL_SHARDS)
     assert written(runs / "cluster.jsonl") == written(tmp_path / "out.jsonl")
+
+
+def test_a_shard_that_always_kills_its_worker_is_named_and_the_rest_is_kept(runs):
+    assert "died 3 times on shard 1 (fatal.jsonl:9 to fatal.jsonl:16)" in (runs / "abandoned.txt").read_text()
+    assert (runs / "crashes").read_text() == "xxx"
+    assert Workspace(runs / "abandoned.jsonl").finished() == {0, 2, 3}
 
 
 def test_the_recipe_in_the_manual(runs):
