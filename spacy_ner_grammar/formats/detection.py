@@ -6,7 +6,8 @@ from typing import NamedTuple
 from .document import Document
 from .records.arrow import looks_like_arrow, parse_arrow
 from .records.documents import looks_like_json, parse_json
-from .records.tables import looks_like_table, parse_table
+from .records.table_layout import looks_like_table
+from .records.tables import parse_table
 from .source import Source
 from .standoff.bioc import looks_like_bioc, parse_bioc
 from .standoff.brat import parse_brat

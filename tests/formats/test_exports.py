@@ -253,3 +253,8 @@ def test_rows_of_one_task_meet_though_a_data_frame_saved_its_id_with_a_point(rea
 def test_an_export_that_lost_its_column_of_regions_gets_a_warning(read):
     _, report = read("a.csv", table([row(1, 10)], ",").replace("annotation_id", "Annotation ID"))
     assert messages(report) == ["found no entity in any document"]
+
+
+def test_a_teachers_candidates_are_not_gold(read):
+    with pytest.raises(InputError, match="found no entities"):
+        read("a.jsonl", jsonl({"text": TEXT, "candidates": [{**span(*KARI), "score": 0.03}]}))

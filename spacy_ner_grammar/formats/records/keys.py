@@ -12,7 +12,7 @@ from .spans import SPAN_KEYS, holds_spans, looks_like_spans
 
 TEXT_KEYS = ("text", "content", "sentence", "data", "document", "raw_text", "ner")
 _NOT_TEXT = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "answer", "file")
-_NOT_ENTITIES = ("tokens", "relations", "predictions", "prediction", "sents", "event_mentions")
+_NOT_ENTITIES = ("tokens", "relations", "predictions", "prediction", "candidates", "sents", "event_mentions")
 _ANSWERS = ("accept", "reject", "ignore")
 
 

@@ -8,73 +8,16 @@ from typing import Any
 
 from ..document import Document
 from ..source import Source, show
-from ..texts.header import SEARCHED_LINES, Header, column_names, find_header
-from .cells import read_literal, split_tags
+from ..texts.header import Header
+from .cells import read_literal
 from .documents import read_documents
 from .json_values import Record, too_deep
 from .keys import TEXT_KEYS
 from .spans import EDGE_KEYS, SPAN_KEYS
-from .with_tokens import TAG_KEYS, TOKEN_KEYS
+from .table_layout import EDGE_COLUMNS, find_columns, names_of, sentence_columns
+from .with_tokens import TAG_KEYS
 
-_KNOWN_COLUMNS = tuple(dict.fromkeys((*TEXT_KEYS, *TOKEN_KEYS, *TAG_KEYS, *SPAN_KEYS, "annotation_id")))
 _LITERAL = re.compile(r"""\[\s*(?:[{(\["']|-?[0-9]|\]$)|\{\s*(?:["']|\}$)""")
-_LIST_CELL = re.compile(
-    r"""(?:^|[,;\t|])[ ]?"?(?:
-        \[[ ]?\{[ ]?["']+\w+["']+:                          # [{"start":
-        | \[[ ]?[\[(][0-9]+,[ ]?[0-9]+,                     # [[0, 4,
-        | \[[ ]?[\[(]?["']+[^\t]{1,99}?["'](?:,?[ ]?["']|\])  # ['Kari', '
-        | \{[ ]?["']+\w+["']+:[ ]?\[                        # {"PER": [
-    )""",
-    re.VERBOSE,
-)
-_EDGE_COLUMNS = {name for pair in EDGE_KEYS for name in pair}
-
-
-def _header(source: Source) -> Header | None:
-    lines = io.StringIO(source.text[: 1 << 20], newline="").readlines()[:SEARCHED_LINES]
-    cells = {cell.strip(' "') for line in lines for cell in re.split(r"[,;\t|\r\n]", line.lower())}
-    found = []
-    for name in _KNOWN_COLUMNS:
-        header = find_header(lines, name) if name in cells else None
-        if header and len(header.cells) > 1 and name in _names(header):
-            found.append(header)
-    return min(found, key=lambda header: header.start, default=None)
-
-
-def _names(header: Header) -> list[str]:
-    return column_names(["_".join(cell.lower().split()) for cell in header.cells])
-
-
-def _sentence_columns(source: Source) -> tuple[str, int, int] | None:
-    """The separator, and the columns of the sentence and its tags, if most rows have both."""
-    lines = source.sample[:SEARCHED_LINES]
-    for separator in "\t,;|":
-        fitting = []
-        for line in lines:
-            cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
-            tags = [split_tags(cell) or [] for cell in cells]
-            at = max(range(len(cells)), key=lambda i: len(tags[i]))
-            texts = [i for i, cell in enumerate(cells) if cell.strip() and not tags[i]]
-            if len(tags[at]) > 1 and texts:
-                text = max(texts, key=lambda i: len(cells[i]))
-                in_characters = not cells[text].isascii() and len(cells[text]) == len(tags[at]) > 2
-                if " " in cells[text].strip() or in_characters:
-                    fitting.append((separator, text, at))
-        if fitting and 2 * len(fitting) >= len(lines) - 2:
-            return fitting[0]
-    return None
-
-
-def looks_like_table(source: Source) -> bool:
-    header = _header(source)
-    names = set(_names(header)) if header else set()
-    # A column file may also give each token's offsets, but it has a tag on each line.
-    by_entity = len(names & _EDGE_COLUMNS) > 1 and not any(
-        "O" in re.split(r"[,;\t|]", line) for line in source.sample
-    )
-    if by_entity or "annotation_id" in names or _sentence_columns(source):
-        return True
-    return bool(header) and any("[" in line and _LIST_CELL.search(line) for line in source.lines)
 
 
 def _value(name: str, cell: str, line: int, source: Source) -> Any:
@@ -85,7 +28,9 @@ def _value(name: str, cell: str, line: int, source: Source) -> Any:
     try:
         value = read_literal(cell)
     except ValueError:
-        must_be_list = name in (*TAG_KEYS, *SPAN_KEYS, "tokens", "words") or "start" in cell[:200]
+        must_be_list = name in (*TAG_KEYS, *SPAN_KEYS, "tokens", "words") or re.search(
+            r"['\"]start['\"]", cell
+        )
         if must_be_list and name not in ("text", "sentence"):
             raise source.error(f"the {name!r} cell is not a whole list: {show(cell)}", line) from None
         return cell
@@ -102,7 +47,7 @@ def _rows(source: Source, header: Header) -> Iterator[tuple[int, list[str]]]:
     bare = (
         header.separator == "\t"
         and not re.search(r'""|"\[|"\{|"\t"', source.text)
-        and _sentence_columns(source)
+        and sentence_columns(source)
     )
     reader = csv.reader(
         file,
@@ -121,26 +66,9 @@ def _rows(source: Source, header: Header) -> Iterator[tuple[int, list[str]]]:
         raise source.error(f"not valid CSV ({error}): export JSON instead", line) from None
 
 
-def _find_columns(source: Source) -> Header:
-    """The header. A file of sentences and their tags needs none, or may name its columns anything."""
-    header, sentences = _header(source), _sentence_columns(source)
-    names = set(_names(header)) if header else set()
-    if header and (sentences is None or (names & set(TAG_KEYS) and names & {*TEXT_KEYS, *TOKEN_KEYS})):
-        return header
-    if sentences is None:
-        raise source.error("expected a header row with a column named text or tokens", 1)
-    separator, text, tags = sentences
-    for top, line in enumerate(source.lines):  # noqa: B007
-        cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
-        if len(cells) > max(text, tags) and split_tags(cells[tags]):
-            break
-    cells = [{text: "text", tags: "tags"}.get(i, "") for i in range(len(cells))]
-    return Header(max(top - 1, 0), top, cells, separator, padded=False)
-
-
 def _records(source: Source) -> Iterator[Record]:
-    header = _find_columns(source)
-    names = _names(header)
+    header = find_columns(source)
+    names = names_of(header)
     for line, row in _rows(source, header):
         if any(cell.strip() for cell in row[len(names) :]):
             raise source.error(f"the row has {len(row)} cells, but the header has {len(names)}", line)
@@ -161,7 +89,7 @@ def _gather_entities(records: list[Record], source: Source) -> list[Record]:
     for fields, line in records:
         text = str(fields[key])
         record = texts.setdefault(text, Record({key: text, "spans": []}, line))
-        if any(fields.get(name) for name in _EDGE_COLUMNS):
+        if any(fields.get(name) for name in EDGE_COLUMNS):
             record.fields["spans"].append({name: value for name, value in fields.items() if name != key})
         else:
             source.repair("read a row with no offsets as a text with no entities", line, show(text))
