@@ -54,6 +54,7 @@ def test_a_refusal_leaves_no_output(run, tmp_path, line, cause):
     assert [path.name for path in tmp_path.iterdir()] == ["in.txt"]
 
 
+@pytest.mark.slow
 def test_the_command_prints_on_a_console_that_lacks_a_labels_characters(run):
     command = [sys.executable, "-m", "spacy_ner_grammar", "convert", "in.txt", "out.spacy", "--lang", "xx"]
     result = subprocess.run(command, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "cp1252"})

@@ -9,6 +9,8 @@ from spacy_ner_grammar.formats.reading import parse_files
 from spacy_ner_grammar.formats.report import Report
 from spacy_ner_grammar.formats.source import Options, Source
 
+pytestmark = pytest.mark.slow
+
 # Sentences (documents for LitBank) and entities. Weibo's 14 extra entities begin with an I tag.
 COUNTS = {
     "norne-nob": [(15_696, 11_403), (2_410, 1_688), (1_939, 1_383)],
