@@ -90,11 +90,13 @@ def main(
     print("| Words annotated | Random | `select` |\n|--:|--:|--:|")
     for budget, at_random, selected in zip(budgets, curves[False], curves[True], strict=True):
         print(f"| {budget:,} | {at_random:.1f} | {selected:.1f} |")
-    needed = words_to_reach(curves[False][-1], budgets, curves[True])
-    if needed is None:
+    target = curves[False][-1]
+    needed = words_to_reach(target, budgets, curves[True])
+    needed_at_random = words_to_reach(target, budgets, curves[False])
+    if needed is None or needed_at_random is None:
         print("\n`select` does not reach the last F1 of random choice.")
     else:
-        saving = 1 - needed / budgets[-1]
+        saving = 1 - needed / needed_at_random
         print(f"\n`select` reaches the last F1 of random choice with {saving:.0%} fewer words.")
 
 
