@@ -1,178 +1,207 @@
-"""Our pipeline's speed and memory beside a peer's. docs/results.md gives the method. Linux only."""
+"""Our pipeline's speed, start-up and memory beside a peer's. docs/export.md gives the method. Linux only."""
 
-import multiprocessing
+import json
+import lzma
+import os
 import re
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+import statistics
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import product
+from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
-import spacy
-import torch
 import typer
-from spacy.language import Language
-from spacy.tokens import Doc
-from spacy.util import minibatch
-from threadpoolctl import threadpool_limits
-from torch.utils.flop_counter import FlopCounterMode
+from typer import Argument, Option
 
-from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.pipeline.loading import find_pipeline
 
-BATCH_SENTENCES = 256
-DOCUMENT_SENTENCES = 64
+BATCH_WORDS = 4_000
+N_TURNS = 8
+N_STARTS = 3
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+(?![a-z])|(?<=[。！？])|\n")
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
+
+Batches = list[list[str]]
 
 
-class Case(NamedTuple):
-    part: str
-    texts: str
-    threads: int = 1
-    processes: int = 1
+class Side:
+    """A process of benchmarks/speed_side.py, with the arguments of its `load`."""
 
-    def __str__(self) -> str:
-        workers = "2 processes" if self.processes > 1 else "2 threads" if self.threads > 1 else "1 thread"
-        return f"{self.part}, {self.texts}, {workers}"
+    def __init__(self, python: Path, *model: str | None) -> None:
+        self._command = [python, Path(__file__).with_name("speed_side.py")]
+        self._model = model
+        self._process: subprocess.Popen | None = None
 
+    def start(self, text: str) -> float:
+        """Load the pipeline in a new process. Returns the seconds until it has annotated the text."""
+        self.close()
+        self._process = subprocess.Popen(
+            self._command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | _ONE_THREAD,
+            text=True,
+        )
+        return self("load", *self._model, text)
 
-CASES = [
-    *(Case(p, t, n) for n, p, t in product((1, 2), ("Component", "Pipeline"), ("sentences", "documents"))),
-    Case("Pipeline", "sentences", processes=2),
-]
+    def close(self) -> None:
+        if self._process:
+            self._process.communicate()
 
-# Each side has a process of its own, which holds its pipeline here.
-nlp: Language
-
-
-def load(path: Path, only: str | None) -> float:
-    global nlp
-    multiprocessing.set_start_method("fork", force=True)
-    threadpool_limits(1)
-    started = time.perf_counter()
-    nlp = spacy.load(path)
-    if only:
-        nlp.select_pipes(enable=only)
-    return time.perf_counter() - started
-
-
-def before_component(texts: list[str]) -> list[Doc]:
-    return list(nlp.pipe(texts, disable=nlp.pipe_names[-1:]))
+    def __call__(self, method: str, *arguments: Any) -> Any:
+        assert self._process and self._process.stdin and self._process.stdout
+        print(json.dumps([method, *arguments]), file=self._process.stdin, flush=True)
+        return json.loads(self._process.stdout.readline() or sys.exit("A side has failed."))
 
 
-def run(case: Case, texts: list[str]) -> tuple[float, float]:
-    """Seconds, and this process's peak megabytes."""
-    size = BATCH_SENTENCES // (DOCUMENT_SENTENCES if case.texts == "documents" else 1)
-    if case.part == "Component":
-        docs = nlp.pipeline[-1][1].pipe(before_component(texts), batch_size=size)
-    else:
-        docs = nlp.pipe(texts, batch_size=size, n_process=case.processes)
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    with threadpool_limits(case.threads):
-        started = time.perf_counter()
-        for _ in docs:
-            pass
-        seconds = time.perf_counter() - started
-    return seconds, int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+class Texts:
+    """Deals out a collection from its end, which training does not favour, and no text twice."""
+
+    def __init__(self, path: Path, *, chinese: bool) -> None:
+        with (lzma.open if path.suffix == ".xz" else open)(path, "rt", encoding="utf-8") as file:
+            self._documents = (json.loads(line)["text"] for line in reversed(file.readlines()))
+        self._size = len if chinese else lambda text: len(text.split())
+
+    def _texts(self, kind: str) -> Iterator[str]:
+        for text in self._documents:
+            yield from [text] if kind == "documents" else filter(str.strip, _SENTENCE_BREAK.split(text))
+        sys.exit("The collection is too small: lower --words or --warm-up.")
+
+    def take(self, kind: str, n_words: int) -> Batches:
+        """Batches of "sentences" or "documents"."""
+        batches: Batches = []
+        texts, batch_words = self._texts(kind), min(BATCH_WORDS, n_words // N_TURNS + 1)
+        while n_words > 0:
+            batches.append([])
+            size = 0
+            while size < batch_words:
+                batches[-1].append(next(texts))
+                size += self._size(batches[-1][-1])
+            n_words -= size
+        return batches
 
 
-def latencies(part: str, texts: list[str]) -> list[float]:
-    call, inputs = (nlp.pipeline[-1][1], before_component(texts)) if part == "Component" else (nlp, texts)
-    found = []
-    for item in inputs:
-        started = time.perf_counter()
-        call(item)
-        found.append(1000 * (time.perf_counter() - started))
-    return found
+def flatten(batches: Batches) -> list[str]:
+    return [text for batch in batches for text in batch]
 
 
-def arithmetic(texts: list[str]) -> tuple[int, float]:
-    """The operations in our component's matrix products, and how many this machine does in a second."""
-    docs = before_component(texts)
-    # The counter cannot see inside oneDNN's fused LSTM.
-    with (
-        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
-        FlopCounterMode(display=False) as counter,
-    ):
-        nlp.pipeline[-1][1].predict(docs)
-    a, b, seconds = torch.randn(2048, 256), torch.randn(256, 512), []
-    for _ in range(30):
-        started = time.perf_counter()
-        a @ b
-        seconds.append(time.perf_counter() - started)
-    return counter.get_total_flops(), 2 * a.numel() * b.shape[1] / min(seconds)
+def row(name: str, ours: str, peer: str, ratio: float, spread: str = "") -> None:
+    print(f"| {name} | {ours} | {peer} | {ratio:.2f}× | {spread} |", flush=True)
 
 
-def megabytes(folder: Path) -> float:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 2**20
+def throughput(name: str, sides: list[Side], batches: Batches, counter: Side | None) -> float:
+    """Print one row, and return our rate. `counter` counts the words; without it, they are characters."""
+    turns = [batches[i::N_TURNS] for i in range(N_TURNS)]
+    seconds = np.array([[side("batches", turn) for side in sides] for turn in turns])
+    texts = flatten(batches)
+    ours, peer = (counter("count", texts) if counter else sum(map(len, texts))) / seconds.sum(axis=0)
+    halves = [half[:, 1].sum() / half[:, 0].sum() for half in (seconds[::2], seconds[1::2])]
+    row(name, f"{ours:,.0f}", f"{peer:,.0f}", ours / peer, "{:.2f}, {:.2f}".format(*halves))
+    return ours
 
 
-def shares(sentences: list[Doc], most: int, n_shares: int) -> Iterator[list[Doc]]:
-    size = min(most, len(sentences) // n_shares)
-    return (sentences[i * size : (i + 1) * size] for i in range(n_shares))
+def latency(sides: list[Side], texts: list[str]) -> None:
+    turns = [texts[i::N_TURNS] for i in range(N_TURNS)]
+    seconds = np.hstack([[side("one_by_one", turn) for side in sides] for turn in turns])
+    for name, percent in ("median", 50), ("99th percentile", 99):
+        ours, peer = 1000 * np.percentile(seconds, percent, axis=1)
+        row(f"One sentence, ms, {name}", f"{ours:.2f}", f"{peer:.2f}", peer / ours)
 
 
-def report(both: Callable[..., list], sentences: Iterator[list[Doc]], chinese: bool) -> None:
-    def count(docs: list[Doc]) -> int:
-        return sum(len(doc.text if chinese else doc) for doc in docs)
+def start_up(sides: list[Side], text: str, n_starts: int) -> None:
+    seconds = [[side.start(text) for side in sides] for _ in range(n_starts)]
+    ours, peer = map(statistics.median, zip(*seconds, strict=True))
+    row("Import, load and first sentence, s", f"{ours:.2f}", f"{peer:.2f}", ours / peer)
 
-    def texts(docs: list[Doc], per_text: int = 1) -> list[str]:
-        return [
-            ("" if chinese else " ").join(doc.text.strip() for doc in part)
-            for part in minibatch(docs, per_text)
-        ]
 
-    unit, rates = "Characters" if chinese else "Words", []
-    both(run, Case("Pipeline", "sentences"), texts(next(sentences)))
-    print(f"| {unit} a second | Ours | Peer | Ratio | Peak MB, ours / peer |\n|---|--:|--:|--:|--:|")
-    for case in CASES:
-        # Workers take time to start, so two processes get three shares, all in one turn.
-        docs = [doc for _ in range(3 if case.processes > 1 else 1) for doc in next(sentences)]
-        parts = [docs] if case.processes > 1 else minibatch(docs, BATCH_SENTENCES)
-        per_text = DOCUMENT_SENTENCES if case.texts == "documents" else 1
-        turns = np.array([both(run, case, texts(part, per_text)) for part in parts])
-        (ours, peer), peaks = count(docs) / turns[..., 0].sum(axis=0), turns[..., 1].max(axis=0)
-        memory = "" if case.processes > 1 else "{:,.0f} / {:,.0f}".format(*peaks)
-        print(f"| {case} | {ours:,.0f} | {peer:,.0f} | {ours / peer:.2f}× | {memory} |", flush=True)
-        rates.append(ours)
-    for part in "Component", "Pipeline":
-        turns = np.hstack([both(latencies, part, few) for few in minibatch(texts(next(sentences)[:500]), 20)])
-        for name, percent in ("median", 50), ("99th percentile", 99):
-            ours, peer = np.percentile(turns, percent, axis=1)
-            print(f"| {part}, ms for one sentence, {name} | {ours:.1f} | {peer:.1f} | {peer / ours:.2f}× | |")
-    docs = next(sentences)[:BATCH_SENTENCES]
-    ((operations, rate),) = both(arithmetic, texts(docs), ours_only=True)
-    limit = rate * count(docs) / operations
-    print(
-        f"\nOur component does {operations / count(docs) / 1e6:.2f} MFLOP a {unit.lower()[:-1]}. At this "
-        f"machine's {rate / 1e9:.0f} GFLOPS its limit is {limit:,.0f} a second, and it reaches "
-        f"{rates[0] / limit:.0%} of that."
-    )
+def memory(name: str, sides: list[Side]) -> None:
+    ours, peer = (side("megabytes") for side in sides)
+    row(f"Resident MB, {name}", f"{ours:,.0f}", f"{peer:,.0f}", ours / peer)
+
+
+def stages(ours: Side, batches: Batches) -> float:
+    """Print where our time goes, and return the network's share of it."""
+    seconds = ours("stages", batches)
+    total = sum(seconds.values())
+    print("\n| Our time on sentences | Share |\n|---|--:|")
+    for stage in sorted(seconds, key=seconds.get, reverse=True):
+        print(f"| {stage} | {seconds[stage] / total:.0%} |")
+    return seconds["Network"] / total if seconds else 1.0
+
+
+def limit(trained: Path, texts: list[str], n_words: int, rate: float, network_share: float) -> None:
+    from arithmetic import operations, peak_rate
+
+    per_word = operations(trained, texts) / n_words
+    print(f"\nThe network does {per_word / 1e6:.2f} million operations a word.")
+    for precision in "float", "int8":
+        peak = peak_rate(int8=precision == "int8")
+        share = rate * per_word / peak
+        print(
+            f"At {peak / 1e9:.0f} billion a second in {precision}, the limit is {peak / per_word:,.0f} words "
+            f"a second: the pipeline reaches {share:.0%} of it, and its network {share / network_share:.0%}."
+        )
+
+
+def our_side(model: str, python: Path, stack: ExitStack) -> Side:
+    if not model.endswith(".whl"):
+        return Side(python, str(find_pipeline(model)), None, None)
+    folder = stack.enter_context(tempfile.TemporaryDirectory())
+    with zipfile.ZipFile(model) as wheel:
+        wheel.extractall(folder)
+    subprocess.run([python, "-m", "compileall", "-q", folder], check=True)
+    print(f"The wheel is {Path(model).stat().st_size / 1e6:.1f} MB.\n")
+    return Side(python, Path(model).name.split("-")[0], None, folder)
 
 
 def main(
-    model: Annotated[str, typer.Argument(help="Our pipeline. Its last component is the one timed alone.")],
-    peer: Annotated[str, typer.Argument(help="The peer, likewise.")],
-    data: Annotated[list[Path], typer.Argument(exists=True, help="Corpora that `convert` reads.")],
-    only: Annotated[str | None, typer.Option(help="Run no other component of the peer.")] = None,
-    sentences: Annotated[int, typer.Option(min=1, help="The most sentences for each row.")] = 1024,
+    model: Annotated[str, Argument(help="Our pipeline: a name, a folder or an exported wheel.")],
+    peer: Annotated[str, Argument(help="The peer: a name or a folder.")],
+    data: Annotated[
+        Path, Argument(exists=True, help="Documents that neither has seen: .jsonl or .jsonl.xz.")
+    ],
+    only: Annotated[str | None, Option(help="Load no other component of the peer.")] = None,
+    words: Annotated[int, Option(min=100, help="Words for each row; in Chinese, characters.")] = 120_000,
+    warm_up: Annotated[int, Option(min=0, help="Other words that both read first.")] = 600_000,
+    python: Annotated[Path, Option(help="The interpreter for our side.")] = Path(sys.executable),
+    peer_python: Annotated[Path | None, Option(help="The peer's. Default: the same.")] = None,
+    starts: Annotated[int, Option(min=1, help="How many times to start each side.")] = N_STARTS,
+    trained: Annotated[Path | None, Option(help="Our trained pipeline, to count its arithmetic.")] = None,
 ) -> None:
-    paths = find_pipeline(model), find_pipeline(peer)
-    blank = spacy.blank(spacy.util.load_config(paths[0] / "config.cfg")["nlp"]["lang"])
-    docs = [doc for path in data for doc in read_docs(path, blank, sentences=True)[0]]
+    peer_folder = find_pipeline(peer)
+    chinese = json.loads((peer_folder / "meta.json").read_bytes())["lang"] == "zh"
+    texts, unit = Texts(data, chinese=chinese), "Characters" if chinese else "Words"
     with ExitStack() as stack:
-        spawn = multiprocessing.get_context("spawn")
-        sides = [stack.enter_context(ProcessPoolExecutor(1, mp_context=spawn)) for _ in paths]
-        loads = [s.submit(load, *args).result() for s, *args in zip(sides, paths, (None, only), strict=True)]
-
-        def both(function: Callable, *arguments: Any, ours_only: bool = False) -> list:
-            return [side.submit(function, *arguments).result() for side in sides[: 2 - ours_only]]
-
-        report(both, shares(docs, sentences, len(CASES) + 6), blank.lang == "zh")
-    print("Ours and the peer load in {:.1f} and {:.1f} s,".format(*loads), end=" ")
-    print("and take {:,.0f} and {:,.0f} MB on disk.".format(*map(megabytes, paths)))
+        sides = [our_side(model, python, stack), Side(peer_python or python, str(peer_folder), only, None)]
+        for side in sides:
+            stack.callback(side.close)
+        counter = None if chinese else sides[0]
+        print("| | Ours | Peer | Ratio | In each half |\n|---|--:|--:|--:|--:|")
+        start_up(sides, texts.take("sentences", 1)[0][0], starts)
+        memory("loaded", sides)
+        throughput(f"{unit} a second, just loaded", sides, texts.take("sentences", words // 3), counter)
+        seen = texts.take("sentences", warm_up)
+        sides[0]("batches", seen)
+        sides[1]("count", flatten(seen))
+        rate = throughput(f"{unit} a second, sentences", sides, texts.take("sentences", words), counter)
+        throughput(f"{unit} a second, documents", sides, texts.take("documents", words), counter)
+        latency(sides, flatten(texts.take("sentences", words // 4)))
+        memory("at the end", sides)
+        with_torch = [
+            name for name, side in zip(("Ours", "The peer"), sides, strict=True) if side("has_torch")
+        ]
+        network_share = stages(sides[0], texts.take("sentences", words))
+        if trained:
+            few = list(islice(flatten(texts.take("sentences", 2000)), 128))
+            limit(trained, few, counter("count", few) if counter else len("".join(few)), rate, network_share)
+        for name in with_torch:
+            print(f"\n{name} imported PyTorch, which counts in its start-up and memory.")
 
 
 if __name__ == "__main__":

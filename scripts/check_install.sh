@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Install the committed project in a new environment outside the checkout, train on a small file there,
-# package the result, and load it by name.
+# package the result, and load it by name. Then export it, and run that wheel where there is no PyTorch.
 #
 # Usage: scripts/check_install.sh [wheel] [git]    (both, if neither is named)
 set -euo pipefail
@@ -31,7 +31,8 @@ for way in "$@"; do
         --output out --training.max_steps 75
     venv/bin/python -m spacy project run package . --vars.pipeline out/model-best
     "${install[@]}" packages/nb_norg-1.0.0-py3-none-any.whl
-    rm -rf out packages
+    venv/bin/ner-grammar export out/model-best exported --wheel wheels --name fast
+    rm -rf out packages exported
     venv/bin/python - <<'PYTHON'
 from importlib.metadata import metadata
 
@@ -43,5 +44,17 @@ package = metadata("nb_norg")
 assert any(name.startswith("spacy-ner-grammar") for name in package.get_all("Requires-Dist"))
 assert "## Scores" in package.get_payload()
 PYTHON
-    echo "Installed from $way: trained, packaged and loaded by name."
+
+    python3 -m venv small
+    small/bin/python -m pip install --quiet --no-compile wheels/nb_fast-1.0.0-py3-none-any.whl
+    small/bin/python - <<'PYTHON'
+from importlib.util import find_spec
+
+import spacy
+
+assert not any(map(find_spec, ["torch", "transformers", "spacy_ner_grammar"]))
+doc = spacy.load("nb_fast")("Kari Nordmann bor i Bergen.")
+assert ("Bergen", "LOC") in [(entity.text, entity.label_) for entity in doc.ents], doc.ents
+PYTHON
+    echo "Installed from $way: trained, packaged, loaded by name, and exported to run with no PyTorch."
 done

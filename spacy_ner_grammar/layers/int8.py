@@ -70,3 +70,11 @@ def use_int8(encoder: nn.Module) -> None:
             if type(layer) is nn.Linear:
                 layer.__class__ = Int8Linear
         encoder.forward = partial(_without_padding, encoder)
+
+
+def use_floats(encoder: nn.Module) -> None:
+    """Undo `use_int8`, if it has been done."""
+    vars(encoder).pop("forward", None)
+    for layer in encoder.modules():
+        if type(layer) is Int8Linear:
+            layer.__class__ = nn.Linear  # type: ignore[assignment]

@@ -1,11 +1,9 @@
 """Feeding a network from a transformer or another spaCy encoder (the `tok2vec` setting)."""
 
 import threading
-import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 import torch
 from spacy.tokens import Doc, Span
 from spacy.util import registry
@@ -13,6 +11,7 @@ from thinc.api import Model, torch2xp, xp2torch
 from torch import Tensor
 
 from ..errors import InputError
+from ..runtime.features.piece_spans import spans_within
 from ..runtime.features.word_pieces import window_doc
 from ..runtime.units import Units
 from ..runtime.windows import Window, read_units
@@ -63,22 +62,14 @@ class Encoding:
             backprop([torch2xp(gradient) for gradient in gradients])
 
 
-def _most_pieces(word: str) -> int:
-    """No tokenizer makes more pieces than a word has bytes once normalised, and one for the space."""
-    return 1 + max(len(word.encode()), len(unicodedata.normalize("NFKD", word).encode()))
-
-
-def _spans_within(doc: Doc, max_pieces: int) -> Iterator[Span]:
-    before = np.cumsum([0, *(_most_pieces(token.text) for token in doc)])
-    start = 0
-    while start < len(doc):
-        end = max(start + 1, int(np.searchsorted(before, before[start] + max_pieces, side="right")) - 1)
-        yield doc[start:end]
-        start = end if end == len(doc) else end - (end - start) // 4
-
-
 def _bounded_spans(docs: list[Doc], max_pieces: int) -> list[list[Span]]:
-    return [list(_spans_within(doc, max_pieces)) for doc in docs]
+    return [list(spans_within(doc, max_pieces)) for doc in docs]
+
+
+def span_limit(get_spans: Callable) -> int | None:
+    """The `max_pieces` of a `bounded_spans`, or None for any other getter."""
+    is_ours = isinstance(get_spans, partial) and get_spans.func is _bounded_spans
+    return get_spans.keywords["max_pieces"] if is_ours else None  # type: ignore[attr-defined]
 
 
 @registry.misc("spacy_ner_grammar.BoundedSpans.v1")

@@ -50,6 +50,13 @@ class TransformerShim(NetworkShim):
         tokenizer = Tokenizer.from_str(sizes["tokenizer"])
         self.reader = PieceReader(tokenizer, max_pieces=sizes["max_pieces"], padding_id=sizes["padding_id"])
 
+    def from_bytes(self, data: bytes) -> NetworkShim:
+        from transformers.initialization import no_init_weights
+
+        # Drawing random weights that are about to be replaced takes most of a load.
+        with no_init_weights():
+            return super().from_bytes(data)
+
     @property
     def predictor(self) -> WordTransformer:
         if not self._int8:

@@ -42,16 +42,24 @@ def _set(doc: Doc, values: Iterable[float], side: str) -> None:
     _store(doc, side, list(values), _token_edges(doc, side))
 
 
-def write_boundaries(doc: Doc, side: str, offsets: np.ndarray, probabilities: np.ndarray) -> None:
-    """Give each token the probability at the offset of its first or last character. Whitespace gets zero."""
-    edges = _token_edges(doc, side)
-    by_character = np.zeros(max(edges.max(initial=0), offsets.max(initial=0)) + 1)
-    by_character[offsets] = probabilities
-    _store(doc, side, by_character[edges].tolist(), edges)
+def write_boundaries(doc: Doc, boundaries: dict[str, tuple[np.ndarray, np.ndarray]]) -> None:
+    """Give each token the probability at the offset of its first or last character. Whitespace gets zero.
+
+    `boundaries` has character offsets and their probabilities, for "start" and for "end".
+    """
+    starts, lengths = doc.to_array([IDX, LENGTH]).view(np.int64).T
+    lasts = starts + lengths - 1
+    for side, (offsets, probabilities) in boundaries.items():
+        edges = starts if side == "start" else lasts
+        by_character = np.zeros(lasts[-1] + 1 if len(doc) else 0)
+        by_character[offsets] = probabilities
+        _store(doc, side, by_character[edges].tolist(), edges)
 
 
 def split_tokens(doc: Doc, offsets: Iterable[int]) -> None:
     """Cut tokens so that each character offset is a token edge. The first piece keeps the annotation."""
+    if doc.to_array([LENGTH]).max(initial=0) <= 1:
+        return
     firsts, lasts = _token_edges(doc, "start"), _token_edges(doc, "end")
     cuts: dict[int, list[int]] = defaultdict(list)
     for offset in sorted(set(offsets)):

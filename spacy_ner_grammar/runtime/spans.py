@@ -1,28 +1,34 @@
 """Writing entities and their scores to a Doc, and `span._.ner_score`."""
 
 from collections.abc import Iterable
+from operator import itemgetter
 
 from spacy.attrs import ENT_IOB, ENT_TYPE
-from spacy.tokens import Doc, Span
+from spacy.tokens import Doc, Span, SpanGroup
 
 from .entities import RECORD, Entity, discontinuous_key, ner_score
 from .following import FollowingGroup
 from .units import BEGIN
 
-
-def _order(span: Span) -> tuple[int, int, int, int]:
-    return span.start_char, -span.end_char, span.label, span.id
+_TEXT_ORDER = itemgetter(0, 1, 2, 3)
 
 
 def write_group(doc: Doc, key: str, scored: Iterable[tuple[Span, float]]) -> None:
     """Store spans in text order, with their scores in `attrs["scores"]`."""
-    pairs = sorted(scored, key=lambda pair: _order(pair[0]))
+    if key in doc.spans:
+        # The last group to be written must be last in order too.
+        del doc.spans[key]
+    rows = [(span.start_char, -span.end_char, span.label, span.id, score, span) for span, score in scored]
+    if not rows:
+        # Most sentences have no entity, and spaCy's own group is far quicker to make.
+        doc.spans[key] = SpanGroup(doc, name=key, attrs={"scores": [], RECORD: []})
+        return
+    rows.sort(key=_TEXT_ORDER)
     attrs = {
-        "scores": [score for _, score in pairs],
-        RECORD: [(span.start_char, span.end_char, span.label, span.id, score) for span, score in pairs],
+        "scores": [row[4] for row in rows],
+        RECORD: [(start, -minus_end, label, id_, score) for start, minus_end, label, id_, score, _ in rows],
     }
-    doc.spans.pop(key, None)
-    doc.spans[key] = FollowingGroup(doc, name=key, spans=[span for span, _ in pairs], attrs=attrs)
+    doc.spans[key] = FollowingGroup(doc, name=key, spans=[row[5] for row in rows], attrs=attrs)
 
 
 def write_entities(doc: Doc, key: str, scores: dict[Entity, float]) -> list[tuple[Span, float]]:
@@ -49,12 +55,16 @@ def blocked_tokens(doc: Doc) -> list[int]:
 
 def write_ents(doc: Doc, spans: Iterable[Span], *, overwrite: bool) -> None:
     """Add to `doc.ents` each span, in the order given, that is clear of earlier and blocked ones."""
-    marked = BEGIN in doc.to_array([ENT_IOB]).tolist()
-    blocked = [doc[i : i + 1] for i in blocked_tokens(doc)] if marked else []
-    entities = list(doc.ents) if marked and not overwrite else []
-    taken = {i for span in entities + blocked for i in range(span.start, span.end)}
+    entities: list[Span] = []
+    blocked: list[Span] = []
+    taken: set[int] = set()
+    if BEGIN in doc.to_array([ENT_IOB]).tolist():
+        blocked = [doc[i : i + 1] for i in blocked_tokens(doc)]
+        entities = [] if overwrite else list(doc.ents)
+        taken = {i for span in entities + blocked for i in range(span.start, span.end)}
     for span in spans:
-        if taken.isdisjoint(tokens := range(span.start, span.end)):
+        tokens = range(span.start, span.end)
+        if taken.isdisjoint(tokens):
             taken.update(tokens)
             entities.append(span)
     doc.set_ents(entities, blocked=blocked, default="outside")

@@ -1,8 +1,9 @@
 """Docs as a network sees them: one run of units, which are tokens or characters, without whitespace."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 from spacy.attrs import ENT_IOB, IDX, IS_SPACE, LENGTH, ORTH, SENT_START
@@ -20,7 +21,7 @@ def code_points(text: str) -> np.ndarray:
 
 def _firsts(lengths: list[int]) -> np.ndarray:
     """Where each of several runs begins when they lie end to end, and last, where they all end."""
-    return np.array([0, *lengths]).cumsum()
+    return np.array(list(accumulate(lengths, initial=0)))
 
 
 class Units:
@@ -49,16 +50,23 @@ class Units:
         self.starts = self.column(IDX)
         self.ends = self.starts + self.column(LENGTH)
 
+    def _token_texts(self) -> Iterator[str]:
+        """Several times faster than `doc.text`, which makes an object of each token."""
+        keys = self._columns[ORTH].view(np.uint64).tolist()
+        for doc, (first, stop) in zip(self.docs, pairwise(self.first_tokens.tolist()), strict=True):
+            yield "".join(map(doc.vocab.strings.__getitem__, keys[first:stop]))
+
     def _find_characters(self) -> None:
-        first_characters = _firsts([len(text) for text in self.texts])
-        self._text = code_points("".join(self.texts))
+        # The tokens end to end, without the single spaces that follow them.
+        self._text = code_points("".join(self._token_texts()))
         self._places = (~np.strings.isspace(self._text.view("U1"))).nonzero()[0]
         self.code_points = self._text[self._places]
-        self.firsts = self._places.searchsorted(first_characters)
-        self.starts = self._places - first_characters[:-1].repeat(np.diff(self.firsts))
+        lengths = self._columns[LENGTH]
+        self.tokens = np.arange(len(lengths)).repeat(lengths)[self._places]
+        self.firsts = self.tokens.searchsorted(self.first_tokens)
+        token_places = lengths.cumsum() - lengths
+        self.starts = self._places + (self._columns[IDX] - token_places)[self.tokens]
         self.ends = self.starts + 1
-        token_places = self._columns[IDX] + first_characters[:-1].repeat(np.diff(self.first_tokens))
-        self.tokens = token_places.searchsorted(self._places, side="right") - 1
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -80,11 +88,15 @@ class Units:
     def docs_with_entities(self) -> list[int]:
         """The Docs that came with an entity or a blocked token."""
         tokens = (self._columns[ENT_IOB] == BEGIN).nonzero()[0]
+        if not len(tokens):
+            return []
         return sorted(set((self.first_tokens.searchsorted(tokens, side="right") - 1).tolist()))
 
     @cached_property
     def line_breaks(self) -> np.ndarray:
         """True for a unit that a line break or a tab parts from the one before it."""
+        if len(self) == (len(self._text) if self.characters else len(self._columns[ORTH])):
+            return np.zeros(len(self), dtype=bool)
         if self.characters:
             places = np.isin(self._text, code_points(LINE_BREAKS)).nonzero()[0]
             following = self._places.searchsorted(places)

@@ -50,7 +50,10 @@ class Windowing:
 
     def edges(self, units: Units) -> np.ndarray:
         """The places that no window and no entity crosses, from 0 to the number of units."""
-        return np.unique(units.firsts) if self.whole_documents else units.sentence_edges()
+        if not self.whole_documents:
+            return units.sentence_edges()
+        # An empty Doc begins where the next one does.
+        return np.array(sorted(set(units.firsts.tolist())))
 
     def windows(self, units: Units) -> Iterator[Window]:
         for start, stop in pairwise(self.edges(units).tolist()):

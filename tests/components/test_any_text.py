@@ -43,6 +43,9 @@ def test_a_batch_of_empty_docs(nlp, factory):
 def test_no_entity_has_whitespace_at_an_edge_even_untrained(factory):
     nlp = tiny.untrained(factory, threshold=0.0)
     nlp.initialize(lambda: tiny.examples(nlp, factory))
+    if factory == "norg":
+        # It starts out leaning towards "outside", and would find nothing to check.
+        nlp.get_pipe(factory).model.shim.network.head.output.bias.data[0] = -2
     words, n_found = " ".join(tiny.texts(factory)).split(), 0
     for seed in range(10):
         choose = random.Random(seed).choice

@@ -48,9 +48,8 @@ def test_loading_other_weights_forgets_the_words(nlp, factory):
     assert any((before[name] != array).any() for name, array in outputs(nlp, text).items())
 
 
-def test_the_cache_is_bounded_and_computes_only_new_words(monkeypatch):
-    monkeypatch.setattr(word_cache, "MAX_WORDS", 20)
-    cache, random, asked = word_cache.WordCache(), np.random.default_rng(0), []
+def test_the_cache_is_bounded_and_computes_only_new_words():
+    cache, random, asked = word_cache.WordCache(20), np.random.default_rng(0), []
 
     def rows(keys):
         def compute(units):

@@ -29,9 +29,12 @@ class Found(NamedTuple):
     probabilities: np.ndarray
 
 
+_NOTHING = Found(*np.zeros((4, 0), dtype=np.int64))
+
+
 def _joined(parts: list[Found]) -> Found:
     if not parts:
-        return Found(*np.zeros((4, 0), dtype=np.int64))
+        return _NOTHING
     return parts[0] if len(parts) == 1 else Found(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -63,12 +66,15 @@ class CrfDecoder:
         least_gain = np.log(max(floor, 1e-30)) - _MARGIN / 2
         return self._in_stretches(emissions, lengths, least_gain, lambda each: self._likely(each, floor))
 
-    def _gains(self, emissions: np.ndarray, sequence: np.ndarray) -> np.ndarray:
-        """For each unit, a bound on what any run of entities through it gains over staying outside."""
+    def _own_gains(self, emissions: np.ndarray) -> np.ndarray:
+        """For each unit, a bound on what it adds to an entity's gain over staying outside."""
         # A maximum over a short last axis is slow, so the units lie along that one.
         by_tag = np.add(emissions.T[1:], self._best_transitions, order="C")
-        own = (by_tag.max(axis=0) - emissions[:, OUTSIDE]).clip(-_MOST_GAIN, _MOST_GAIN)
-        # The best sum over a run through each unit. The barrier keeps a run inside its sequence.
+        return np.minimum(np.maximum(by_tag.max(axis=0) - emissions[:, OUTSIDE], -_MOST_GAIN), _MOST_GAIN)
+
+    def _gains(self, own: np.ndarray, sequence: np.ndarray) -> np.ndarray:
+        """For each unit, the best sum of own gains over a run through it."""
+        # The barrier keeps a run inside its sequence.
         after = own.cumsum(dtype=np.float64) - _BARRIER * sequence
         return np.maximum.accumulate(after[::-1])[::-1] - np.minimum.accumulate(after - own)
 
@@ -79,13 +85,16 @@ class CrfDecoder:
 
         Most of a text is surely outside, and a stretch between two such units does not depend on the rest.
         """
+        own = self._own_gains(emissions)
+        if own.max() < min(least_gain, 0.0):
+            return
         sequence = np.arange(len(lengths)).repeat(lengths)
-        gains = self._gains(emissions, sequence)
+        gains = self._gains(own, sequence)
         unsure = gains >= least_gain - _MARGIN
         # A stretch takes in the sure unit on either side, where its sequence has one.
         linked = (unsure[1:] | unsure[:-1]) & (sequence[1:] == sequence[:-1])
-        firsts = np.concatenate([[True], ~linked]).nonzero()[0]
-        sizes = np.diff(firsts, append=len(gains))
+        edges = np.concatenate([[True], ~linked, [True]]).nonzero()[0]
+        firsts, sizes = edges[:-1], edges[1:] - edges[:-1]
         wanted = np.maximum.reduceat(gains, firsts) >= least_gain
         firsts, sizes = firsts[wanted], sizes[wanted]
         step = max(1, _MOST_CELLS // self.transitions.size)
@@ -111,12 +120,12 @@ class CrfDecoder:
         return _joined(parts)
 
     def _best(self, lattice: Lattice) -> Found:
-        tags = lattice.best_tags()
+        tags = lattice.best_tags_with_marginals()
         starts, stops, labels = self.scheme.entities(tags)
         if not len(starts):
-            return _joined([])
+            return _NOTHING
         # Each unit's factor: that the next tag follows it, or for an entity's last unit, that it stops there.
-        factors = lattice.next_probability(np.arange(len(tags)), tags, np.append(tags[1:], OUTSIDE))
+        factors = lattice.next_probability(np.arange(len(tags)), tags, np.concatenate([tags[1:], [OUTSIDE]]))
         factors[tags == OUTSIDE] = 1
         factors[stops - 1] = self._stops(lattice, stops - 1, tags[stops - 1])
         opening = lattice.marginals()[starts, tags[starts]]

@@ -11,6 +11,7 @@ import numpy as np
 
 # No allowed tag falls further than this below a unit's best, so the scaled recursions cannot underflow.
 FLOOR = -80.0
+_MOST_LEFT = 0.49
 
 
 class Lattice:
@@ -28,7 +29,8 @@ class Lattice:
         start: np.ndarray,
         end: np.ndarray,
     ) -> None:
-        self.last = np.cumsum(lengths) - 1
+        self._lengths = lengths = np.asarray(lengths)
+        self.last = lengths.cumsum() - 1
         self.first = self.last - lengths + 1
         scores = emissions.astype(np.float64)
         scores[self.first] += start
@@ -39,14 +41,34 @@ class Lattice:
         self._log_transitions = transitions.astype(np.float64)
         self._transitions = np.exp(self._log_transitions)
         # Rows sorted by position, then longest sequence first: each step is then one contiguous slice.
-        position = np.arange(len(scores)) - np.repeat(self.first, lengths)
-        self._order = np.lexsort((-np.repeat(lengths, lengths), position))
-        self._unsort = np.argsort(self._order)
-        bounds = [0, *np.cumsum(np.bincount(position)).tolist()]
+        position = np.arange(len(scores)) - self.first.repeat(lengths)
+        self._order = np.lexsort((-lengths.repeat(lengths), position))
+        self._unsort = self._order.argsort()
+        bounds = [0, *np.bincount(position).cumsum().tolist()]
         self._steps = [
             (slice(before, before + end - begin), slice(begin, end))
             for (before, begin), (_, end) in pairwise(pairwise(bounds))
         ]
+
+    def best_tags_with_marginals(self) -> np.ndarray:
+        """What `best_tags` gives, at less cost where the marginals are wanted anyway.
+
+        If a sequence's likeliest tags together leave less than half the probability, none can beat them.
+        """
+        marginals = self.marginals()
+        tags = marginals.argmax(axis=1)
+        left = 1 - marginals[np.arange(len(tags)), tags]
+        doubtful = np.add.reduceat(left, self.first) > _MOST_LEFT
+        if doubtful.all():
+            return self.best_tags()
+        if doubtful.any():
+            rows = doubtful.repeat(self._lengths)
+            nothing = np.zeros(marginals.shape[1])
+            rest = Lattice(
+                self._scores[rows], self._lengths[doubtful], self._log_transitions, nothing, nothing
+            )
+            tags[rows] = rest.best_tags()
+        return tags
 
     def best_tags(self) -> np.ndarray:
         """Viterbi: the best sequences' tags, (n_units,)."""
@@ -68,15 +90,17 @@ class Lattice:
         scales = alpha.sum(axis=1, keepdims=True)
         alpha /= scales
         for before, now in self._steps:
-            step = (alpha[before] @ self._transitions) * weights[now]
-            scales[now] = total = step.sum(axis=1, keepdims=True)
-            alpha[now] = step / total
+            step = alpha[before].dot(self._transitions)
+            step *= weights[now]
+            np.divide(step, np.add.reduce(step, axis=1, keepdims=True, out=scales[now]), out=alpha[now])
         weights /= scales
         beta = np.ones_like(alpha)
+        backwards = self._transitions.T
         for before, now in reversed(self._steps):
-            beta[before] = (weights[now] * beta[now]) @ self._transitions.T
+            (weights[now] * beta[now]).dot(backwards, out=beta[before])
+        weights *= beta
         rows = self._unsort
-        return alpha[rows], beta[rows], scales[rows], (weights * beta)[rows]
+        return alpha.take(rows, 0), beta.take(rows, 0), scales.take(rows, 0), weights.take(rows, 0)
 
     def log_partition(self) -> float:
         """The log of the summed weight of all sequences, added up over the batch."""
@@ -84,6 +108,10 @@ class Lattice:
 
     def marginals(self) -> np.ndarray:
         """Each tag's probability at each unit, (n_units, n_tags)."""
+        return self._marginals
+
+    @cached_property
+    def _marginals(self) -> np.ndarray:
         return self._sweeps[0] * self._sweeps[1]
 
     def transition_counts(self) -> np.ndarray:

@@ -52,6 +52,6 @@ class TagScheme:
     def entities(self, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The starts, exclusive ends and labels in legal tag sequences laid end to end."""
         inside, opens = tags != OUTSIDE, self.can_start[tags]
-        starts = np.flatnonzero(inside & opens)
-        ends = np.flatnonzero(inside & np.append(opens[1:], True)) + 1
+        starts = (inside & opens).nonzero()[0]
+        ends = (inside & np.concatenate([opens[1:], [True]])).nonzero()[0] + 1
         return starts, ends, self.label[tags[starts]]

@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Scores, Words
 from ..decoding.crf import CrfDecoder
 from ..decoding.tags import TagScheme
+from ..features.word_cache import WordCache
 from ..recognisers.base import Narrow
 from ..units import Units
 from ..windows import Window, score_in_windows
@@ -24,10 +25,11 @@ class ExportedModel:
         self._n_threads = n_threads
         description, tables = parts.description, parts.tables
         self.features = restore_features(description["features"], tables)
+        self.features.cache = WordCache(description["cached_words"])
         self._graphs = {name: Graph(data, n_threads) for name, data in parts.graphs.items()}
-        self._transformer = None
+        self.transformer = None
         if TRANSFORMER in parts.graphs:
-            self._transformer = ExportedTransformer(
+            self.transformer = ExportedTransformer(
                 self._graphs[TRANSFORMER], tables["tokenizer"], description["transformer"]
             )
         if "scheme" in description:
@@ -45,8 +47,8 @@ class ExportedModel:
 
         def score_batch(windows: list[Window]) -> Scores[np.ndarray]:
             batch = self.features.batch(units, windows, self._project)
-            if self._transformer:
-                batch.encoded = self._transformer(units, windows)
+            if self.transformer:
+                batch.encoded = self.transformer(units, windows)
             scores = Scores(**self._graphs[NETWORK](vars(batch)))
             return narrow(scores) if narrow else scores
 

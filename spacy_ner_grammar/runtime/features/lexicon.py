@@ -5,6 +5,8 @@ import numpy as np
 MAX_WORD_LENGTH = 8
 N_RANKS = 24
 _BASE = 0x100000001B3  # Saved keys depend on it.
+_FILTER_BITS = 22
+_MIXER = 0x2545F4914F6CDD1D
 
 
 def prefix_keys(characters: np.ndarray) -> np.ndarray:
@@ -31,6 +33,10 @@ def pack_lexicon(words: np.ndarray, rows: np.ndarray, vectors: np.ndarray) -> di
     }
 
 
+def _filter_places(keys: np.ndarray) -> np.ndarray:
+    return (keys * _MIXER >> (64 - _FILTER_BITS)) & ((1 << _FILTER_BITS) - 1)
+
+
 class Lexicon:
     """Fixed vectors, found by the hash of a word's characters."""
 
@@ -39,6 +45,9 @@ class Lexicon:
         self._rows = tables["lexicon_rows"]
         self._ranks = tables["lexicon_ranks"]
         self._vectors = tables["lexicon_vectors"]
+        # Few runs of characters are words, and this rules out most others with no search.
+        self._may_hold = np.zeros(1 << _FILTER_BITS, dtype=bool)
+        self._may_hold[_filter_places(self._keys)] = True
 
     def _find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For keys: (...,), their entries and whether they are in the table at all."""
@@ -61,8 +70,10 @@ class Lexicon:
         offsets = np.arange(MAX_WORD_LENGTH)
         following = characters.take(np.arange(len(characters))[:, None] + offsets, mode="clip")
         first, last = ((offsets > 0) & (offsets <= remaining[:, None])).nonzero()
-        entries, found = self._find(prefix_keys(following)[first, last])
-        entries, first, last = entries[found], first[found], last[found]
+        keys = prefix_keys(following)[first, last]
+        possible = self._may_hold[_filter_places(keys)].nonzero()[0]
+        entries, found = self._find(keys[possible])
+        entries, first, last = entries[found], first[possible[found]], last[possible[found]]
         match, offset = (offsets <= last[:, None]).nonzero()
         role = (offset > 0).astype(np.int64) + (offset == last[match])
         places = np.stack([match, 3 * (first[match] + offset) + role], axis=1)

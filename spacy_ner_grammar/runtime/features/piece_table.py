@@ -4,6 +4,7 @@ The transformer itself is never run. Its table alone knows much about names that
 """
 
 import math
+from itertools import count
 
 import numpy as np
 
@@ -25,18 +26,29 @@ def pack_pieces(pieces: list[str], scores: list[float], vectors: np.ndarray) -> 
 
 
 class PieceTable:
+    """The pieces form a trie. A piece's node is its row, and what only begins a piece has a later node."""
+
     def __init__(self, tables: dict[str, np.ndarray]) -> None:
         names = tables["piece_names"].tobytes().decode().split("\n")
         self._vectors = tables["piece_vectors"]
-        self._scores = tables["piece_scores"].tolist()
-        # What only begins a piece is listed as -1, so that a search can stop at anything that is not listed.
-        self._rows = {name[:length]: -1 for name in names for length in range(1, len(name))}
-        self._rows.update((name, row) for row, name in enumerate(names))
+        nodes = {name: row for row, name in enumerate(names)}
+        beginnings = {name[:length] for name in names for length in range(len(name))}
+        nodes.update(zip(beginnings.difference(nodes), count(len(names))))
+        self._root = nodes.pop("")
+        n_nodes = len(names) + len(beginnings)
+        self._scores = tables["piece_scores"].tolist() + [-math.inf] * len(beginnings)
+        nothing: dict[str, int] = {}
+        self._following = [nothing] * n_nodes
+        for name, node in nodes.items():
+            parent = nodes.get(name[:-1], self._root)
+            if self._following[parent] is nothing:
+                self._following[parent] = {}
+            self._following[parent][name[-1]] = node
 
     def segment(self, word: str) -> list[int]:
         """The rows of the likeliest pieces that spell the word. A character in no piece is passed over."""
         text = WORD_START + word[:_LONGEST_WORD]
-        rows, scores = self._rows, self._scores
+        following, scores = self._following, self._scores
         best = [0.0] + [-math.inf] * len(text)
         came_from = [(0, -1)] * (len(text) + 1)  # The start and the row of the last piece.
         for start in range(len(text)):
@@ -44,13 +56,15 @@ class PieceTable:
             if so_far + _UNKNOWN_SCORE > best[start + 1]:
                 best[start + 1] = so_far + _UNKNOWN_SCORE
                 came_from[start + 1] = start, -1
-            for stop in range(start + 1, len(text) + 1):
-                row = rows.get(text[start:stop])
-                if row is None:
+            node, stop = self._root, start
+            for character in text[start:]:
+                node = following[node].get(character, -1)
+                if node < 0:
                     break
-                if row >= 0 and so_far + scores[row] > best[stop]:
-                    best[stop] = so_far + scores[row]
-                    came_from[stop] = start, row
+                stop += 1
+                if so_far + scores[node] > best[stop]:
+                    best[stop] = so_far + scores[node]
+                    came_from[stop] = start, node
         found, stop = [], len(text)
         while stop:
             stop, row = came_from[stop]
@@ -66,4 +80,4 @@ class PieceTable:
         ends = counts.cumsum()
         vectors = self._vectors[[row for rows in segmented for row in rows]] * np.float32(QUANTUM)
         sums = np.add.reduceat(vectors, ends - counts) / np.sqrt(counts, dtype=np.float32)[:, None]
-        return np.hstack([vectors[ends - counts], vectors[ends - 1], sums])
+        return np.concatenate([vectors[ends - counts], vectors[ends - 1], sums], axis=1)

@@ -12,6 +12,11 @@ from ..units import Units
 from ..windows import Window, Windowing, read_units
 from .word_cache import WordCache
 
+# Their spelling takes 30 KB a word on its way through the network.
+_WORDS_AT_ONCE = 256
+
+Project = Callable[[Words[np.ndarray]], np.ndarray]
+
 
 class OwnFeatures(Protocol):
     """The features that depend on a unit alone, and can be cached."""
@@ -56,18 +61,23 @@ class FeatureReader:
             self.context.check(units)
         return units
 
+    def project_new(self, units: Units, rows: np.ndarray, project: Project) -> np.ndarray:
+        """The cache's rows for units whose words it lacks."""
+        parts = [rows[start : start + _WORDS_AT_ONCE] for start in range(0, len(rows), _WORDS_AT_ONCE)]
+        return np.concatenate([project(self.own.read(units, part)) for part in parts])
+
     def batch(
         self,
         units: Units,
         windows: list[Window],
-        project: Callable[[Words[np.ndarray]], np.ndarray] | None = None,
+        project: Project | None = None,
     ) -> Batch[np.ndarray]:
         """For training; or with `project`, the network's first step, for prediction from cached words."""
         rows = read_units(windows)
         batch = Batch(*padded_layout([len(window.read) for window in windows]))
         if self.reads_words and project:
             keys = self.own.keys(units, rows)
-            batch.projected = self.cache.rows(keys, lambda new: project(self.own.read(units, rows[new])))
+            batch.projected = self.cache.rows(keys, lambda new: self.project_new(units, rows[new], project))
         elif self.reads_words:
             _, distinct, batch.word = np.unique(
                 self.own.keys(units, rows), return_index=True, return_inverse=True

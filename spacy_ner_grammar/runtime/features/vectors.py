@@ -4,10 +4,10 @@ Merging tokens changes spaCy's table: the merged text gets a new row, or overwri
 """
 
 import zlib
-from collections.abc import Callable, Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
-from preshed.maps import PreshMap
 from spacy.strings import get_string_id
 from spacy.vectors import Vectors
 from thinc.api import to_numpy
@@ -16,7 +16,8 @@ from ...errors import InputError
 
 _N_SAMPLES = 16
 _LONGEST_PART = 16
-_KEYS_AT_ONCE = 1 << 14
+_BUCKET_BITS = 17
+_BUCKET_SHIFT = 64 - _BUCKET_BITS
 
 
 def _sample(vectors: Vectors, n_rows: int) -> np.ndarray:
@@ -60,6 +61,14 @@ def require_vectors(vectors: Vectors) -> None:
         )
 
 
+def _also_in_lower_case(forms: Iterable[str]) -> Iterator[str]:
+    for form in forms:
+        yield form
+        lower = form.lower()
+        if lower != form:
+            yield lower
+
+
 def pack_vectors(vectors: Vectors, n_rows: int | None, *, int8: bool) -> dict[str, np.ndarray]:
     """The tables for `WordVectors.from_tables`. They hold no strings, so they load in a moment."""
     n_rows = n_rows or vectors.shape[0]
@@ -73,6 +82,22 @@ def pack_vectors(vectors: Vectors, n_rows: int | None, *, int8: bool) -> dict[st
         "vector_rows": rows[rows < n_rows].astype(np.min_scalar_type(n_rows)),
         "vector_data": data,
     }
+
+
+class _SortedKeys:
+    """Finds a hash's row among sorted hashes. A dict of half a million would be slow to build, and 50 MB."""
+
+    def __init__(self, keys: np.ndarray, rows: np.ndarray) -> None:
+        buckets = np.bincount((keys >> _BUCKET_SHIFT).view(np.int64), minlength=1 << _BUCKET_BITS)
+        # A memoryview gives Python's own integers, several times faster than an array does.
+        self._firsts = np.append(0, buckets.cumsum()).astype(np.uint32).data
+        self._keys, self._rows = keys.data, rows.data
+
+    def find(self, key: int) -> int | None:
+        bucket = key >> _BUCKET_SHIFT
+        stop = self._firsts[bucket + 1]
+        place = bisect_left(self._keys, key, self._firsts[bucket], stop)
+        return self._rows[place] if place < stop and self._keys[place] == key else None
 
 
 class WordVectors:
@@ -95,14 +120,8 @@ class WordVectors:
     @classmethod
     def from_tables(cls, tables: dict[str, np.ndarray]) -> "WordVectors":
         """Reads what `pack_vectors` made."""
-        keys, rows = tables["vector_keys"], tables["vector_rows"]
-        # A dict of this size takes four times the memory.
-        key2row = PreshMap(2 * len(keys))
-        for start in range(0, len(keys), _KEYS_AT_ONCE):
-            some = slice(start, start + _KEYS_AT_ONCE)
-            for key, row in zip(keys[some].tolist(), rows[some].tolist(), strict=True):
-                key2row[key] = row
-        return cls(key2row.__getitem__, tables["vector_data"], len(tables["vector_data"]))
+        keys = _SortedKeys(tables["vector_keys"], tables["vector_rows"])
+        return cls(keys.find, tables["vector_data"], len(tables["vector_data"]))
 
     def _row(self, forms: Iterable[str]) -> int:
         """The row of the first form that has one, or -1."""
@@ -119,8 +138,8 @@ class WordVectors:
     def _end_rows(self, word: str) -> tuple[int, int]:
         """The rows of the word's longest known beginning and ending."""
         lengths = range(min(len(word) - 1, _LONGEST_PART), 1, -1)
-        beginnings = (form for n in lengths for form in (word[:n], word[:n].lower()))
-        endings = (form for n in lengths for form in (word[-n:], word[-n:].lower()))
+        beginnings = _also_in_lower_case(word[:n] for n in lengths)
+        endings = _also_in_lower_case(word[-n:] for n in lengths)
         return self._row(beginnings), self._row(endings)
 
     def look_up(self, forms: list[tuple[str, ...]], *, parts: bool) -> np.ndarray:
@@ -138,11 +157,11 @@ class WordVectors:
             found = self._take(rows)
         if parts and unknown:
             ends = self._take([self._end_rows(forms[i][0]) for i in unknown])
-            ends /= np.linalg.norm(ends, axis=2, keepdims=True) + 1e-12
+            ends /= np.sqrt(np.square(ends).sum(axis=2, keepdims=True)) + 1e-12
             found[unknown] = 0.5 * ends[:, 0] + ends[:, 1]
-        found /= np.sqrt(np.square(found).mean(axis=1, keepdims=True) + 1e-12)
+        found /= np.sqrt(np.square(found).sum(axis=1, keepdims=True) / found.shape[1] + 1e-12)
         if not parts:
             return found
         marks = np.zeros((len(forms), 1), dtype=found.dtype)
         marks[unknown] = 1
-        return np.hstack([found, marks])
+        return np.concatenate([found, marks], axis=1)

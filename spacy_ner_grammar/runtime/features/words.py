@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 from spacy.attrs import ORTH
@@ -80,9 +81,10 @@ class WordFeatures:
         if settings.lowercase:
             words = [lexeme.lower_ for lexeme in lexemes]
         if self._attributes:
-            values = [[getattr(lexeme, name) for name in self._attributes] for lexeme in lexemes]
+            values = list(map(attrgetter(*self._attributes), lexemes))
             # The attributes share one table, so each is told apart by its number.
-            keys = np.array(values, dtype=np.uint64).view(np.int64) + np.arange(len(self._attributes))
+            keys = np.array(values, dtype=np.uint64).view(np.int64).reshape(len(words), -1)
+            keys += np.arange(len(self._attributes))
             features.attributes = hash_rows(keys, settings.n_rows)
         if settings.character_width:
             letters = spell(words)
@@ -98,4 +100,5 @@ class WordFeatures:
 
     def _forms(self, word: str, lower: str) -> tuple[str, ...]:
         """The forms to look for in the table of vectors, in order."""
-        return (word, lower, word.title()) if self.settings.normalise else (word, lower)
+        forms = (word,) if word == lower else (word, lower)
+        return (*forms, word.title()) if self.settings.normalise else forms

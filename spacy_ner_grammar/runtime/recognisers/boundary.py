@@ -32,5 +32,4 @@ class BoundaryRecogniser(FlatRecogniser):
         if self.cfg["inside_token"] == "split" and prediction.entities:
             split_tokens(doc, [edge for entity in self.accepted(prediction) for edge in entity.fragments[0]])
         super().annotate(doc, prediction)
-        for side, (offsets, probabilities) in prediction.boundaries.items():
-            write_boundaries(doc, side, offsets, probabilities)
+        write_boundaries(doc, prediction.boundaries)

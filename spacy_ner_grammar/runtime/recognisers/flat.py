@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -56,11 +57,16 @@ class FlatRecogniser(Recogniser):
         predictions = self._empty_predictions(units, scores)
         if scores.emissions is None:
             return predictions
-        if not free.all():
+        all_free = free.all()
+        if not all_free:
             scores.emissions[~self.crf.scheme.allowed(free, given)] = -np.inf
         # The CRF takes a text whole, however many windows its emissions came from.
-        found = decode(scores.emissions, np.diff(self.features.windowing.edges(units)))
-        found = Found(*(column[free[found.starts]] for column in found))
+        edges = self.features.windowing.edges(units)
+        found = decode(scores.emissions, edges[1:] - edges[:-1])
+        if not len(found.starts):
+            return predictions
+        if not all_free:
+            found = Found(*(column[free[found.starts]] for column in found))
         docs = units.doc_of(found.starts)
         columns = (
             docs,
@@ -79,12 +85,13 @@ class FlatRecogniser(Recogniser):
     def annotate(self, doc: Doc, prediction: Prediction) -> None:
         key, overwrite = self.cfg["spans_key"], self.cfg["overwrite"]
         found: dict[tuple[int, int, str], tuple[Span, float]] = {}
-        for entity, score in sorted(self.accepted(prediction).items(), key=lambda item: -item[1]):
+        accepted = self.accepted(prediction).items() if prediction.entities else ()
+        for entity, score in sorted(accepted, key=itemgetter(1), reverse=True):
             span = doc.char_span(entity.start, entity.end, entity.label, alignment_mode="expand")
             assert span is not None
             found.setdefault((span.start, span.end, entity.label), (span, score))
         scored = list(found.values())
-        if key in doc.spans and not overwrite:
+        if not overwrite and key in doc.spans:
             # Entities kept from an earlier pipe with the same key keep their scores.
             earlier = [(span, score_in(doc.spans[key], span)) for span in doc.ents]
             scored += [(span, score) for span, score in earlier if score is not None]

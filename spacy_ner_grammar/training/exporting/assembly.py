@@ -1,6 +1,9 @@
 """The exported pipeline: its tokenizer, its exported components, and the others that they need."""
 
 import copy
+import tempfile
+from pathlib import Path
+from typing import Any
 
 from spacy.language import Language
 from thinc.api import Config
@@ -10,6 +13,7 @@ from ...pipeline.base import EntityPipe
 from ...runtime.exported.component import FACTORY
 from ...runtime.features.grammar import GrammarFeatures
 from .component import export_component, exported_config
+from .tokenizer import skip_plain_words
 
 _MARK_SENTENCES = {"parser", "beam_parser", "senter", "sentencizer"}
 # Components whose only part in finding entities is to feed ours.
@@ -49,12 +53,21 @@ def _empty_like(nlp: Language, *, same_vocab: bool) -> Language:
     config["nlp"].update(pipeline=[], disabled=[])
     new = type(nlp).from_config(config, vocab=nlp.vocab if same_vocab else True)
     new.tokenizer.from_bytes(nlp.tokenizer.to_bytes(exclude=["vocab"]), exclude=["vocab"])  # type: ignore[attr-defined]
+    skip_plain_words(new.tokenizer)
     new.max_length = nlp.max_length
     new.meta = copy.deepcopy(nlp.meta)
     # They would be the trained pipeline's. The check gives the exported one its own scores.
     for key in "performance", "requirements":
         new.meta.pop(key, None)
     return new
+
+
+def _copy_state(old: Any, new: Any) -> None:
+    """By way of the disk, since an entity ruler loses its phrases in `from_bytes`."""
+    if hasattr(old, "to_disk"):
+        with tempfile.TemporaryDirectory() as folder:
+            old.to_disk(Path(folder, "component"), exclude=["vocab"])
+            new.from_disk(Path(folder, "component"), exclude=["vocab"])
 
 
 def export_pipeline(nlp: Language, *, int8: bool) -> Language:
@@ -75,7 +88,5 @@ def export_pipeline(nlp: Language, *, int8: bool) -> Language:
             exported.set_parts(export_component(ours[name], int8=int8, own_vectors=not same_vocab))  # type: ignore[attr-defined]
         elif name in others:
             config = {key: value for key, value in configs[name].items() if key != "factory"}
-            copied = new.add_pipe(others[name], name, config=config)
-            if hasattr(pipe, "to_bytes"):
-                copied.from_bytes(pipe.to_bytes(exclude=["vocab"]), exclude=["vocab"])  # type: ignore[attr-defined]
+            _copy_state(pipe, new.add_pipe(others[name], name, config=config))
     return new

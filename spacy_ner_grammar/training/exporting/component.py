@@ -10,18 +10,20 @@ from spacy.tokens import Doc
 from spacy.vocab import Vocab
 from thinc.api import Model
 
-from ...errors import InputError
-from ...models.transformer import TransformerShim
 from ...pipeline.base import EntityPipe
 from ...runtime.exported.description import describe_features
 from ...runtime.exported.model import CRF_TABLES
 from ...runtime.exported.parts import TRANSFORMER, Parts
 from ...runtime.features.vectors import pack_vectors
+from ...runtime.features.word_cache import MAX_WORDS
 from ...runtime.recognisers.boundary import BoundaryRecogniser
 from ...runtime.recognisers.flat import FlatRecogniser
-from .graphs import network_graphs, transformer_graph
+from .graphs import network_graphs
+from .transformer import find_transformer, transformer_graph
 
 _SETTINGS = "spans_key", "threshold", "overwrite", "inside_token", "set_ents"
+# Larger batches fall out of the CPU's cache. A grid has its own limit, in cells.
+_BATCH_UNITS = 2048
 _N_SAMPLE_WORDS = 1024
 _SAMPLE_LENGTH = 32
 
@@ -49,28 +51,24 @@ def _sample(vocab: Vocab) -> list[Doc]:
 
 
 def _add_transformer(parts: Parts, tok2vec: Model, *, int8: bool) -> None:
-    shim = tok2vec.shims[0] if tok2vec.shims else None
-    if not isinstance(shim, TransformerShim):
-        raise InputError(
-            "its tok2vec cannot be exported: only spacy_ner_grammar.Transformer.v1 can. "
-            "Distil the pipeline, and export the student."
-        )
-    parts.graphs[TRANSFORMER] = transformer_graph(shim.network.encoder, int8=int8)
-    parts.tables["tokenizer"] = np.frombuffer(shim.cfg["tokenizer"].encode(), dtype=np.uint8)
-    parts.description["transformer"] = {
-        "width": shim.network.width,
-        "max_pieces": shim.cfg["max_pieces"],
-        "padding_id": shim.cfg["padding_id"],
-    }
+    encoder, tokenizer, parts.description["transformer"] = find_transformer(tok2vec)
+    parts.tables["tokenizer"] = np.frombuffer(tokenizer.encode(), dtype=np.uint8)
+    parts.graphs[TRANSFORMER] = transformer_graph(encoder, int8=int8)
 
 
 def export_component(pipe: EntityPipe, *, int8: bool, own_vectors: bool) -> Parts:
     """With `own_vectors`, the component gets a table of the word vectors, so the vocabulary needs none."""
     shim = pipe.model.shim
+    # Behind a transformer the network takes too little of the time to be worth any loss.
+    network_int8 = int8 and pipe.model.tok2vec is None
+    windowing = pipe.features.windowing
+    if not pipe.nested:
+        windowing = replace(windowing, batch_units=_BATCH_UNITS)
     description = {
         "kind": _kind(pipe),
-        "precision": "int8" if int8 else "float",
-        "features": describe_features(pipe.features),
+        # The same memory holds four times as many rows in int8.
+        "cached_words": 4 * MAX_WORDS if network_int8 else MAX_WORDS,
+        "features": describe_features(replace(pipe.features, windowing=windowing)),
         "max_width": shim.cfg.get("max_width"),
     }
     parts = Parts(description, replace(pipe.learned), dict(shim.tables), {})
@@ -86,5 +84,5 @@ def export_component(pipe: EntityPipe, *, int8: bool, own_vectors: bool) -> Part
     with torch.autocast("cpu", enabled=False):
         if pipe.model.tok2vec is not None:
             _add_transformer(parts, pipe.model.tok2vec, int8=int8)
-        parts.graphs |= network_graphs(shim, _sample(pipe.vocab), int8=int8)
+        parts.graphs |= network_graphs(shim, _sample(pipe.vocab), int8=network_int8)
     return parts

@@ -1,4 +1,4 @@
-"""The graphs of a trained component: for its words, for the rest of its network, and for a transformer."""
+"""The graphs of a trained component: one for its words, and one for the rest of its network."""
 
 from functools import partial
 from typing import Any
@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from ...layers.embeddings import HashEmbedding
 from ...layers.encoders import Bidirectional
+from ...layers.int8 import INPUT_LEVELS
 from ...layers.network import Network
-from ...layers.transformer import PieceTable
 from ...models.adapter import BlueprintShim
 from ...runtime.arrays import Batch, Words
 from ...runtime.exported.parts import NETWORK, WORDS
@@ -22,7 +22,7 @@ from .tracing import replaced, trace
 
 # Below this many weights, scaling a layer's input costs more than integers save.
 _LEAST_WEIGHTS = 1 << 15
-# An LSTM's input is clipped this far past the largest value in the sample.
+# A cached word's row and an LSTM's input are clipped this far past the largest value in the sample.
 _HEADROOM = 1.25
 _N_EXAMPLE_MATCHES = 5
 
@@ -35,8 +35,13 @@ def _score(network: Network, batch: dict[str, Any]) -> dict[str, Tensor]:
     return network(Batch(**batch)).named()
 
 
-def _encode(encoder: nn.Module, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {"vectors": encoder(input_ids=inputs["ids"]).last_hidden_state}
+def _project_to_levels(network: Network, words: dict[str, Tensor], *, step: float) -> dict[str, Tensor]:
+    levels = _project(network, words)["projected"] / step
+    return {"projected": levels.round().clamp(-INPUT_LEVELS, INPUT_LEVELS).to(torch.int8)}
+
+
+def _score_from_levels(network: Network, batch: dict[str, Tensor], *, step: float) -> dict[str, Tensor]:
+    return _score(network, batch | {"projected": batch["projected"].float() * step})
 
 
 def _example(shim: BlueprintShim, docs: list[Doc]) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
@@ -101,28 +106,13 @@ def network_graphs(shim: BlueprintShim, sample: list[Doc], *, int8: bool) -> dic
     """By file name. `sample` is several Docs of varied words, which set the range of an 8-bit LSTM."""
     words, batch = _example(shim, sample)
     outputs, peaks = _run(shim.network, batch)
-    # Behind a transformer the network takes too little of the time to be worth any loss.
-    in_integers = int8 and not shim.cfg["encoded_width"]
-    network = replaced(shim.network, partial(_in_integers, peaks=peaks) if in_integers else _in_floats)
-    graphs = {NETWORK: trace(network, _score, _with_matches(batch), outputs, ragged=("mask",))}
+    network = replaced(shim.network, partial(_in_integers, peaks=peaks) if int8 else _in_floats)
+    project, score = _project, _score
+    if int8 and words:
+        step = _HEADROOM * float(np.abs(batch["projected"]).max()) / INPUT_LEVELS
+        project, score = partial(_project_to_levels, step=step), partial(_score_from_levels, step=step)
+        batch["projected"] = batch["projected"].astype(np.int8)
+    graphs = {NETWORK: trace(network, score, _with_matches(batch), outputs, ragged=("mask",))}
     if words:
-        graphs[WORDS] = trace(network, _project, words, ["projected"], ragged=("spelling", "spelled"))
+        graphs[WORDS] = trace(network, project, words, ["projected"], ragged=("spelling", "spelled"))
     return graphs
-
-
-def _transformer_in_integers(name: str, layer: nn.Module) -> nn.Module | None:
-    if isinstance(layer, nn.Linear):
-        return IntegerLinear(layer)
-    if name.endswith("word_embeddings") and isinstance(layer, PieceTable | nn.Embedding):
-        return IntegerTable(layer.weight)
-    return None
-
-
-@torch.no_grad()
-def transformer_graph(encoder: nn.Module, *, int8: bool) -> bytes:
-    """From `ids`, (n_sequences, length) with no padding, to the last layer's `vectors`."""
-    copied = replaced(encoder, _transformer_in_integers if int8 else lambda name, layer: None)
-    # The other kinds of attention export with steps that only masks need.
-    copied.set_attn_implementation("eager")
-    example = {"ids": np.zeros((2, 7), dtype=np.int64)}
-    return trace(copied, _encode, example, ["vectors"], ragged=("ids",))
