@@ -127,7 +127,7 @@ def test_every_ablation_is_a_valid_model_of_its_own(model):
         block = override(shipped_config(model, run.config), run.job(-1).overrides)["components"][name][
             "model"
         ]
-        settings = registry.resolve({"model": block})["model"].shim._make.args
+        settings = registry.resolve({"model": block})["model"].shim.blueprint
         seen.add((settings, run.grammar))
     assert len(seen) == len(runs)
 
