@@ -40,6 +40,8 @@ def _commonest_pieces(tokenizer_json: str, words: Iterable[str], n_pieces: int) 
     while text := " ".join(islice(words, 10_000)):
         counts.update(tokenizer.encode(text, add_special_tokens=False).ids)
     start = tokenizer.token_to_id(WORD_START)
+    if start is None:
+        raise InputError(f"a piece table needs a tokenizer that marks a word's start with {WORD_START}")
     for piece in start, *tokenizer.get_added_tokens_decoder():
         del counts[piece]
     return [start, *sorted(counts, key=lambda piece: (-counts[piece], piece))[: n_pieces - 1]]

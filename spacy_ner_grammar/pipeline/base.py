@@ -32,7 +32,7 @@ from .soft import SOFT_KEY, draw_entities
 _CALIBRATION_THRESHOLD = 0.15
 
 
-class EntityPipe(Recogniser, TrainablePipe):  # type: ignore[misc]
+class EntityPipe(Recogniser, TrainablePipe):
     """A subclass adds a kind of `Recogniser`, and says how gold becomes the network's targets."""
 
     architecture: str

@@ -27,7 +27,7 @@ DEFAULT_CONFIG = {
 }
 
 
-class BemNer(BoundaryRecogniser, FlatPipe):  # type: ignore[misc]
+class BemNer(BoundaryRecogniser, FlatPipe):
     """Flat entities in Chinese, with the probability that one starts and ends at each token."""
 
     architecture = "bem"

@@ -13,7 +13,7 @@ from .base import EntityPipe, unknown_units
 SCORE_WEIGHTS = {"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None}
 
 
-class FlatPipe(FlatRecogniser, EntityPipe):  # type: ignore[misc]
+class FlatPipe(FlatRecogniser, EntityPipe):
     """A component whose network's head has a `crf`."""
 
     @property

@@ -36,7 +36,7 @@ def _dependency_labels(examples: list[Example], nlp: Language | None) -> set[str
     return labels - {""}
 
 
-class Norg(FlatPipe):  # type: ignore[misc]
+class Norg(FlatPipe):
     """Flat entities from the words, lemmas, parts of speech and parse that earlier components set."""
 
     architecture = "norg"

@@ -49,7 +49,7 @@ def _path(units: Units, doc: int, entity: Entity) -> Path | None:
     return tuple(sorted({unit for part in parts for unit in part or ()})) if all(parts) else None
 
 
-class Tcaa(NestedRecogniser, EntityPipe):  # type: ignore[misc]
+class Tcaa(NestedRecogniser, EntityPipe):
     """Nested, overlapping and discontinuous entities."""
 
     architecture = "tcaa"

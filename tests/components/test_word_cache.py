@@ -62,7 +62,9 @@ def test_the_cache_is_bounded_and_computes_only_new_words():
     rows(np.array([6, 7]))
     assert asked == [5, 6, 7]
     for _ in range(50):
-        keys = random.integers(100, size=12)
+        keys = random.integers(100, size=10)
         assert rows(keys).tolist() == [[key, 2 * key] for key in keys]
         assert 0 < len(cache) <= 20
+    rows(np.array([5, 6, 7]))
+    assert [asked.count(key) for key in (5, 6, 7)] == [1, 1, 1]
     assert len(pickle.loads(pickle.dumps(cache))) == 0

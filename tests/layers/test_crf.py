@@ -163,6 +163,21 @@ def test_decoding_only_the_unsure_stretches_changes_no_entity_and_no_probability
     assert n_skipped > lengths.sum()
 
 
+@pytest.mark.parametrize("lead", [0, 6, 14])
+def test_the_marginals_lead_to_the_tags_that_viterbi_finds(name, lead):
+    """`lead` is how far outside is ahead at most units, so that sure ones cut the sequences into runs."""
+    torch.manual_seed(0)
+    crf, draw = ConstrainedCRF(TagScheme(name, 2)), np.random.default_rng(0)
+    for parameter in crf.parameters():
+        torch.nn.init.normal_(parameter)
+    lengths = draw.integers(1, 30, size=200)
+    emissions = draw.normal(size=(lengths.sum(), crf.scheme.n_tags))
+    emissions[:, 0] += lead * (draw.random(lengths.sum()) < 0.6)
+    lattice = crf.decoder().lattice(emissions, lengths)
+    assert (lattice.marginals().argmax(axis=1) != lattice.best_tags()).any()
+    assert lattice.best_tags_with_marginals().tolist() == lattice.best_tags().tolist()
+
+
 def test_the_method_that_pytorch_crf_decodes_with_gives_legal_tags(name):
     crf, mask = random_crf(name), tiny.sequences([4, 2]).mask
     emissions = 50.0 * torch.eye(crf.num_tags)[-1].expand(2, 4, -1)

@@ -12,7 +12,7 @@ import numpy as np
 from .lattice import Lattice
 from .tags import OUTSIDE, TagScheme
 
-# A unit is taken to be outside if every entity through it scores this much lower, in log-probability.
+# A unit is taken to be outside if joining it to a possible entity costs this much, in log-probability.
 _MARGIN = 14.0
 _MOST_GAIN = 1e3
 _BARRIER = 1e7
@@ -72,11 +72,19 @@ class CrfDecoder:
         by_tag = np.add(emissions.T[1:], self._best_transitions, order="C")
         return np.minimum(np.maximum(by_tag.max(axis=0) - emissions[:, OUTSIDE], -_MOST_GAIN), _MOST_GAIN)
 
-    def _gains(self, own: np.ndarray, sequence: np.ndarray) -> np.ndarray:
-        """For each unit, the best sum of own gains over a run through it."""
+    def _gains(self, own: np.ndarray, sequence: np.ndarray, least_gain: float) -> np.ndarray:
+        """For each unit, the best sum of own gains over a run through it and through a possible entity.
+
+        An entity is possible where some run gains `least_gain`. Other runs barely change its probability.
+        """
         # The barrier keeps a run inside its sequence.
         after = own.cumsum(dtype=np.float64) - _BARRIER * sequence
-        return np.maximum.accumulate(after[::-1])[::-1] - np.minimum.accumulate(after - own)
+        highest = np.maximum.accumulate(after[::-1])[::-1]
+        lowest = np.minimum.accumulate(after - own)
+        possible = highest - lowest >= least_gain
+        highest_of_next = np.maximum.accumulate(np.where(possible, highest, -np.inf)[::-1])[::-1]
+        lowest_of_last = np.minimum.accumulate(np.where(possible, lowest, np.inf))
+        return np.maximum(highest_of_next - lowest, highest - lowest_of_last)
 
     def _stretches(
         self, emissions: np.ndarray, lengths: np.ndarray, least_gain: float
@@ -89,7 +97,7 @@ class CrfDecoder:
         if own.max() < min(least_gain, 0.0):
             return
         sequence = np.arange(len(lengths)).repeat(lengths)
-        gains = self._gains(own, sequence)
+        gains = self._gains(own, sequence, least_gain)
         unsure = gains >= least_gain - _MARGIN
         # A stretch takes in the sure unit on either side, where its sequence has one.
         linked = (unsure[1:] | unsure[:-1]) & (sequence[1:] == sequence[:-1])

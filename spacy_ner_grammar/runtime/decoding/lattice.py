@@ -9,9 +9,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from .tags import OUTSIDE
+
 # No allowed tag falls further than this below a unit's best, so the scaled recursions cannot underflow.
 FLOOR = -80.0
 _MOST_LEFT = 0.49
+_SURE = 0.999
 
 
 class Lattice:
@@ -29,7 +32,7 @@ class Lattice:
         start: np.ndarray,
         end: np.ndarray,
     ) -> None:
-        self._lengths = lengths = np.asarray(lengths)
+        lengths = np.asarray(lengths)
         self.last = lengths.cumsum() - 1
         self.first = self.last - lengths + 1
         scores = emissions.astype(np.float64)
@@ -51,24 +54,36 @@ class Lattice:
         ]
 
     def best_tags_with_marginals(self) -> np.ndarray:
-        """What `best_tags` gives, at less cost where the marginals are wanted anyway.
+        """What `best_tags` gives, at far less cost where the marginals are wanted anyway.
 
-        If a sequence's likeliest tags together leave less than half the probability, none can beat them.
+        Units that are surely outside cut the sequences into runs. If a run's likeliest tags together leave
+        less than half the probability, none can beat them, so Viterbi is needed only for the other runs.
         """
         marginals = self.marginals()
         tags = marginals.argmax(axis=1)
         left = 1 - marginals[np.arange(len(tags)), tags]
-        doubtful = np.add.reduceat(left, self.first) > _MOST_LEFT
-        if doubtful.all():
-            return self.best_tags()
+        if left.sum() < _MOST_LEFT:
+            return tags
+        rows = (marginals[:, OUTSIDE] < _SURE).nonzero()[0]
+        is_first = np.zeros(len(tags) + 1, dtype=bool)
+        is_first[self.first] = is_first[-1] = True
+        opens = np.concatenate([[True], rows[1:] > rows[:-1] + 1])[: len(rows)] | is_first[rows]
+        run = opens.cumsum() - 1
+        doubtful = np.bincount(run, left[rows]) > _MOST_LEFT
         if doubtful.any():
-            rows = doubtful.repeat(self._lengths)
-            nothing = np.zeros(marginals.shape[1])
-            rest = Lattice(
-                self._scores[rows], self._lengths[doubtful], self._log_transitions, nothing, nothing
-            )
-            tags[rows] = rest.best_tags()
+            rows, lengths = rows[doubtful[run]], np.bincount(run)[doubtful]
+            tags[rows] = self._between_outside(rows, lengths, is_first).best_tags()
         return tags
+
+    def _between_outside(self, rows: np.ndarray, lengths: np.ndarray, is_first: np.ndarray) -> "Lattice":
+        """The lattice of runs of these rows, where the unit on either side of a run, if any, is outside."""
+        lasts = lengths.cumsum() - 1
+        firsts = lasts - lengths + 1
+        scores = self._scores[rows]
+        scores[firsts[~is_first[rows[firsts]]]] += self._log_transitions[OUTSIDE]
+        scores[lasts[~is_first[rows[lasts] + 1]]] += self._log_transitions[:, OUTSIDE]
+        nothing = np.zeros(scores.shape[1])
+        return Lattice(scores, lengths, self._log_transitions, nothing, nothing)
 
     def best_tags(self) -> np.ndarray:
         """Viterbi: the best sequences' tags, (n_units,)."""

@@ -33,7 +33,7 @@ FACTORY = f"{PACKAGE}_exported"
 _TOKENIZER_CACHE = 200_000
 
 
-class ExportedPipe(Recogniser, Pipe):  # type: ignore[misc]
+class ExportedPipe(Recogniser, Pipe):
     """A subclass adds a kind of `Recogniser`. It is empty until it is given its parts or loaded."""
 
     kind: str
@@ -105,7 +105,7 @@ class ExportedPipe(Recogniser, Pipe):  # type: ignore[misc]
         return self._restore(lambda name: Path(path, name).read_bytes(), str(path))
 
 
-class ExportedFlat(FlatRecogniser, ExportedPipe):  # type: ignore[misc]
+class ExportedFlat(FlatRecogniser, ExportedPipe):
     """An exported `norg`."""
 
     kind = "flat"
@@ -115,7 +115,7 @@ class ExportedFlat(FlatRecogniser, ExportedPipe):  # type: ignore[misc]
         return self.exported.crf
 
 
-class ExportedBoundary(BoundaryRecogniser, ExportedFlat):  # type: ignore[misc]
+class ExportedBoundary(BoundaryRecogniser, ExportedFlat):
     """An exported `bem_ner`."""
 
     kind = "boundary"
@@ -125,7 +125,7 @@ class ExportedBoundary(BoundaryRecogniser, ExportedFlat):  # type: ignore[misc]
         return self.exported.parts.description["boundary_tasks"]
 
 
-class ExportedNested(NestedRecogniser, ExportedPipe):  # type: ignore[misc]
+class ExportedNested(NestedRecogniser, ExportedPipe):
     """An exported `tcaa`."""
 
     kind = "nested"

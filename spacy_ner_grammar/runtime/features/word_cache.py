@@ -28,9 +28,17 @@ class _Table:
         self.places.update(zip(words, places, strict=True))
         return True
 
+    def first_words(self, n_words: int) -> "_Table":
+        """A new table that has only this many of the words that came first."""
+        table = _Table(self.rows[0], len(self.rows))
+        kept = {word: place for word, place in self.places.copy().items() if place < n_words}
+        if kept:
+            table.add(list(kept), self.rows[list(kept.values())])
+        return table
+
 
 class WordCache:
-    """Rows by word key. It starts again when full, and the common words are soon back."""
+    """Rows by word key. When full, it keeps the half that came first, which has the common words."""
 
     def __init__(self, max_words: int = MAX_WORDS) -> None:
         self._max_words = max_words
@@ -57,8 +65,10 @@ class WordCache:
         order = dict(zip(new_words, count()))
         new_rows = computed.take([order[word] for word in missing_words], axis=0)
         if not (table and table.add(new_words, computed)):
-            self._table = new_table = _Table(computed[0], self._max_words)
+            n_kept = min(self._max_words // 2, self._max_words - len(new_words))
+            new_table = table.first_words(n_kept) if table else _Table(computed[0], self._max_words)
             new_table.add(new_words, computed)
+            self._table = new_table
         if not table:
             return new_rows
         found = table.rows.take(places, axis=0, mode="clip")

@@ -20,7 +20,7 @@ _LONGEST_WORD = 100
 
 def window_doc(units: Units, window: Window) -> Doc:
     """The window's units as the tokens of a Doc of its own, for an encoder to read."""
-    doc = units.doc_of(np.array(window.read.start))
+    doc = int(units.doc_of(np.array(window.read.start)))
     starts, ends = units.starts[window.read], units.ends[window.read]
     edges = zip(starts.tolist(), np.minimum(ends, starts + _LONGEST_WORD).tolist(), strict=True)
     words = [units.texts[doc][start:end] for start, end in edges]

@@ -52,7 +52,7 @@ def _empty_like(nlp: Language, *, same_vocab: bool) -> Language:
     config = Config({"nlp": nlp.config.interpolate()["nlp"]})
     config["nlp"].update(pipeline=[], disabled=[])
     new = type(nlp).from_config(config, vocab=nlp.vocab if same_vocab else True)
-    new.tokenizer.from_bytes(nlp.tokenizer.to_bytes(exclude=["vocab"]), exclude=["vocab"])  # type: ignore[attr-defined]
+    _copy_state(nlp.tokenizer, new.tokenizer)
     skip_plain_words(new.tokenizer)
     new.max_length = nlp.max_length
     new.meta = copy.deepcopy(nlp.meta)

@@ -13,9 +13,11 @@ from ...layers.encoders import Bidirectional
 from ...layers.int8 import INPUT_LEVELS
 from ...layers.network import Network
 from ...models.adapter import BlueprintShim
+from ...models.tcaa import Side
 from ...runtime.arrays import Batch, Words
 from ...runtime.exported.parts import NETWORK, WORDS
 from ...runtime.units import Units
+from .grid import WideSide, has_ranked_attention
 from .integers import IntegerLinear, IntegerTable
 from .recurrent import IntegerLstm, Recurrent
 from .tracing import replaced, trace
@@ -87,7 +89,9 @@ def _run(network: Network, batch: dict[str, np.ndarray]) -> tuple[list[str], dic
 
 
 def _in_floats(name: str, layer: nn.Module) -> nn.Module | None:
-    return Recurrent(layer) if isinstance(layer, Bidirectional) else None
+    if isinstance(layer, Bidirectional):
+        return Recurrent(layer)
+    return WideSide(layer) if isinstance(layer, Side) and has_ranked_attention(layer) else None
 
 
 def _in_integers(name: str, layer: nn.Module, peaks: dict[str, float]) -> nn.Module | None:

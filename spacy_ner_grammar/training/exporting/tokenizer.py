@@ -48,7 +48,7 @@ def _may_split(search: Any) -> bool:
     return _all_may_match(_parser.parse(pattern.pattern, pattern.flags))
 
 
-def skip_plain_words(tokenizer: object) -> None:
+def skip_plain_words(tokenizer: Any) -> None:
     """Have a word of letters alone pass as a token at once, if that surely changes no result."""
     if type(tokenizer) is Tokenizer and tokenizer.token_match is None:
         searches = tokenizer.prefix_search, tokenizer.suffix_search, tokenizer.infix_finditer
