@@ -11,6 +11,7 @@ _API = {
     "select": "annotation.choosing.for_person",
     "distill": "training.distilling.api",
     "export": "training.exporting.api",
+    "cascade": "training.cascading.api",
     "audit": "training.auditing",
 }
 __all__ = list(_API)

@@ -2,11 +2,13 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import InputError
+
+_LOCK = ".lock"
 
 
 @contextmanager
@@ -32,6 +34,31 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """Yield a temporary name for a folder, which takes the place of `path` if the block succeeds."""
+    path = path.resolve()
+    with scratch_beside(path) as scratch:
+        yield scratch / "new"
+        if path.exists():
+            path.replace(scratch / "old")
+        (scratch / "new").replace(path)
+
+
+def check_pipeline_output(output: Path, sources: Iterable[Path], *, overwrite: bool) -> None:
+    """Refuse to write a pipeline that is made from `sources` where that would lose anything unasked."""
+    if any(source.resolve().is_relative_to(output.resolve()) for source in sources):
+        raise InputError("the output would replace the trained pipeline: name another folder", output)
+    if output.is_file():
+        raise InputError("this is a file, and a folder is needed", output)
+    if all(path.name == _LOCK for path in output.glob("*")):
+        return
+    if not (output / "meta.json").is_file():
+        raise InputError("this folder holds something other than a pipeline: name another", output)
+    if not overwrite:
+        raise InputError("there is a pipeline here already: pass --overwrite to replace it", output)
+
+
+@contextmanager
 def locked_folder(folder: Path) -> Iterator[None]:
     """Keep other runs out of `folder`, or refuse if one is there. One thread may nest this.
 
@@ -41,7 +68,7 @@ def locked_folder(folder: Path) -> Iterator[None]:
 
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    lock = folder / ".lock"
+    lock = folder / _LOCK
     try:
         held = FileLock(lock.resolve(), is_singleton=True).acquire(timeout=0)
     except Timeout:

@@ -8,6 +8,7 @@ from ..errors import InputError
 from ..process import find_codecs_once
 from .annotate import annotate
 from .audit import audit
+from .cascade import cascade
 from .convert import convert
 from .distill import distill
 from .evaluate import evaluate
@@ -26,6 +27,7 @@ for _command in train, distill, audit:
     app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(_command)
 app.command()(evaluate)
 app.command()(annotate)
+app.command()(cascade)
 app.command()(export)
 app.command()(select)
 

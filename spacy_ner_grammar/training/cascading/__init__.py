@@ -1,0 +1,1 @@
+"""Making a cascade of two pipelines."""
