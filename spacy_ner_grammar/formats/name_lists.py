@@ -23,7 +23,7 @@ def read_patterns(path: Path) -> list[dict[str, Any]]:
         fields = [found for name in _NAME_FIELDS for found in matching_names(item.fields, name)]
         pattern = item.fields[fields[0]] if fields else None
         if isinstance(pattern, str):
-            pattern = pattern.strip()
+            pattern = " ".join(pattern.split())
         if not pattern or not isinstance(pattern, str | list) or not item.text.strip():
             raise InputError(f"no name or no label. {_EXPECTED}.", item.file, item.line)
         patterns.append({"label": item.text.strip(), "pattern": pattern})

@@ -21,7 +21,9 @@ def found(text, spans):
 
 @pytest.fixture
 def names(tmp_path):
-    (tmp_path / "names.csv").write_text("Label;Name\nPER;Kari\nLOC;Mo i Rana\nORG;Oslo\n")
+    (tmp_path / "names.csv").write_text(
+        "Label;Name\nPER;Kari\nLOC;Mo\xa0i  Rana\nORG;Oslo\n", encoding="utf-8"
+    )
     return tmp_path / "names.csv"
 
 

@@ -82,8 +82,9 @@ class SilverCorpus:
 
     def _plan(self, nlp: Language, batcher: Batcher, seed: int, n_steps: int) -> Iterator[list[Any]]:
         """Batches of gold examples and unread pieces, and for the last steps, of gold alone."""
-        gold = chain.from_iterable(self.gold.epoch(nlp, number) for number in count())
-        n_gold_words = sum(map(len, self.gold.examples(nlp)))
+        examples = self.gold.examples(nlp)
+        gold = chain.from_iterable(self.gold.draw(examples, seed, epoch) for epoch in count())
+        n_gold_words = sum(map(len, examples))
         rng = random.Random(seed)
 
         def shuffled(items: Iterable[Sized]) -> Iterator[list[Any]]:

@@ -89,7 +89,7 @@ def test_a_student_learns_what_only_the_teacher_knows(train, export, factory, tm
     steps = "--training.max_steps", 100, "--training.eval_frequency", 100
     train(data, data, "--output", tmp_path / "teacher", "--model", tiny.OPTIONS[factory], *options, *steps)
     command = tmp_path / "teacher/model-best", data, "--train", gold, "--dev", gold, "--swaps", 0
-    distill(*command, "--output", tmp_path / "student", *steps)
+    distill(*command, "--output", tmp_path / "student", *steps, "--training.batcher.size", 60)
     nlp = spacy.load(tmp_path / "student" / "model-best")
     assert [tiny.found(nlp(text), factory) for text, _ in corpus] == [sorted(found) for _, found in corpus]
 
@@ -142,7 +142,7 @@ def test_a_list_of_names_teaches_a_student_with_no_gold(tmp_path):
         lang="nb",
         base="none",
         labels="PERSON=PER,GPE",
-        overrides={"training.max_steps": 60, "training.eval_frequency": 60},
+        overrides={"training.max_steps": 60, "training.eval_frequency": 60, "training.batcher.size": 150},
     )
     assert result.agreement > 0.95 and "agreement with the teacher, not accuracy" in result.warnings[-1]
     found = result.load()("I dag kom Ola Holm til Bodø for siste gang.").ents
