@@ -36,6 +36,8 @@ if __name__ == "__main__":
 def test_two_processes_give_what_one_does(saved, tmp_path, monkeypatch, method):
     monkeypatch.setenv("PYTHONPATH", str(Path(tiny.__file__).parent))
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    # On a busy machine, threads that spin while they wait for each other make this take minutes.
+    monkeypatch.setenv("OMP_WAIT_POLICY", "PASSIVE")
     (tmp_path / "workers.py").write_text(WORKERS)
     one, two = json.loads(tiny.python(tmp_path / "workers.py", method, saved))
     assert one == two and all(len(found) > 30 for found in one)
