@@ -31,6 +31,7 @@ class PieceTable:
     def __init__(self, tables: dict[str, np.ndarray]) -> None:
         names = tables["piece_names"].tobytes().decode().split("\n")
         self._vectors = tables["piece_vectors"]
+        self._lengths = list(map(len, names))
         nodes = {name: row for row, name in enumerate(names)}
         beginnings = {name[:length] for name in names for length in range(len(name))}
         nodes.update(zip(beginnings.difference(nodes), count(len(names))))
@@ -50,26 +51,28 @@ class PieceTable:
         text = WORD_START + word[:_LONGEST_WORD]
         following, scores = self._following, self._scores
         best = [0.0] + [-math.inf] * len(text)
-        came_from = [(0, -1)] * (len(text) + 1)  # The start and the row of the last piece.
+        last_piece = [-1] * len(best)
         for start in range(len(text)):
             so_far = best[start]
             if so_far + _UNKNOWN_SCORE > best[start + 1]:
                 best[start + 1] = so_far + _UNKNOWN_SCORE
-                came_from[start + 1] = start, -1
+                last_piece[start + 1] = -1
             node, stop = self._root, start
             for character in text[start:]:
                 node = following[node].get(character, -1)
                 if node < 0:
                     break
                 stop += 1
-                if so_far + scores[node] > best[stop]:
-                    best[stop] = so_far + scores[node]
-                    came_from[stop] = start, node
+                score = so_far + scores[node]
+                if score > best[stop]:
+                    best[stop] = score
+                    last_piece[stop] = node
         found, stop = [], len(text)
         while stop:
-            stop, row = came_from[stop]
+            row = last_piece[stop]
             if row >= 0:
                 found.append(row)
+            stop -= self._lengths[row] if row >= 0 else 1
         return found[::-1]
 
     def look_up(self, words: list[str]) -> np.ndarray:

@@ -7,7 +7,7 @@ from spacy.language import Language
 
 from ...errors import InputError, check_choice
 from ...evaluation.sources import Gold, read_gold
-from ...files import scratch_beside
+from ...files import check_pipeline_output, replacing_folder
 from ...pipeline.loading import find_pipeline, load_pipeline
 from .assembly import export_pipeline
 from .card import trained_on
@@ -47,18 +47,11 @@ class ExportResult:
 
 
 def _check_output(output: Path, source: Path | None, wheel: Path | None, *, overwrite: bool) -> None:
-    if source and source.resolve().is_relative_to(output.resolve()):
-        raise InputError("the output would replace the trained pipeline: name another folder", output)
+    check_pipeline_output(output, [source] if source else [], overwrite=overwrite)
     if wheel and wheel.resolve().is_relative_to(output.resolve()):
         raise InputError("the wheel cannot go inside the pipeline that it holds: name another folder", wheel)
-    if output.is_file() or (wheel and wheel.is_file()):
-        raise InputError("this is a file, and a folder is needed", output if output.is_file() else wheel)
-    if not any(output.glob("*")):
-        return
-    if not (output / "meta.json").is_file():
-        raise InputError("this folder holds something other than a pipeline: name another", output)
-    if not overwrite:
-        raise InputError("there is a pipeline here already: pass --overwrite to replace it", output)
+    if wheel and wheel.is_file():
+        raise InputError("this is a file, and a folder is needed", wheel)
 
 
 def _dev_beside(source: Path | None) -> Path | None:
@@ -82,14 +75,6 @@ def _export_checked(
             f"by more than {_MOST_LOSS}.{advice}"
         )
     return exported, "float" if precision == "float" else "int8", check
-
-
-def _write(nlp: Language, output: Path) -> None:
-    with scratch_beside(output) as scratch:
-        nlp.to_disk(scratch / "new")
-        if output.exists():
-            output.replace(scratch / "old")
-        (scratch / "new").replace(output)
 
 
 def export(
@@ -132,7 +117,8 @@ def export(
         "data": gold and Path(gold.name).stem,
         "check": checked and checked._asdict(),
     }
-    _write(exported, output.resolve())
+    with replacing_folder(output) as folder:
+        exported.to_disk(folder)
     version = "1.0.0" if exported.meta["version"] == "0.0.0" else exported.meta["version"]
     built = None if wheels is None else build_exported_wheel(exported, output, wheels, version)
     return ExportResult(output, precision, checked, built, warnings)
