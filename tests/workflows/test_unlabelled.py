@@ -8,7 +8,8 @@ import pytest
 
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.training.distilling.texts import read_texts
-from spacy_ner_grammar.workflows import unlabelled
+from spacy_ner_grammar.workflows import distilling, unlabelled
+from spacy_ner_grammar.workflows.experiments import Experiment
 
 SQUAD = json.dumps({"data": [{"paragraphs": [{"context": "En nyhet.", "qas": []}]}]})
 FILES = {
@@ -76,3 +77,18 @@ def test_a_local_collection_is_used_with_all_its_credits(tmp_path, monkeypatch):
     files, sources = unlabelled.get_collection("zh", tmp_path)
     assert files == [tmp_path / "unlabelled/zh.jsonl.xz"] and len(sources) == 3
     assert unlabelled.get_collection("nb", tmp_path) == ([], [])
+
+
+def test_a_students_seeds_share_the_text_and_credit_it(tmp_path, monkeypatch):
+    (tmp_path / "unlabelled").mkdir()
+    (tmp_path / "unlabelled/fi.jsonl.xz").touch()
+    monkeypatch.setenv("NER_GRAMMAR_CORPORA", str(tmp_path))
+    monkeypatch.setattr(distilling, "run_distillation", lambda plan, job: (plan, job))
+    teacher = Experiment("norg", "turku", "transformer")
+    plan, job = distilling.distil(teacher, 2, text=None, words=500, gpu_id=-1)
+    assert (plan.sources, plan.max_words) == ([tmp_path / "unlabelled/fi.jsonl.xz"], 500)
+    assert (plan.folder.name, job.output.name) == ("norg-turku-distilled", "norg-turku-distilled-seed2")
+    assert (job.config, job.overrides) == ("default", {"system.seed": 2})
+    assert "FinCORE" in str(job.meta["sources"])
+    plan, job = distilling.distil(teacher, 0, text=tmp_path / "own.txt", words=None, gpu_id=-1)
+    assert plan.sources == [tmp_path / "own.txt"] and "FinCORE" not in str(job.meta["sources"])

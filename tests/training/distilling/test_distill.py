@@ -51,8 +51,10 @@ def frequencies(scores, *, flat, n=4000):
 @pytest.mark.parametrize("seed", range(3))
 def test_flat_draws_have_a_crfs_probabilities_and_never_overlap(seed):
     emissions = np.random.default_rng(seed).normal(size=(6, 9)) * 1.5
-    found = ConstrainedCRF(TagScheme("BMESO", 2)).likely_entities(emissions, np.array([6]), 0.02)
-    scores = {Entity(((start, end),), "AB"[label]): score for start, end, label, score in found}
+    found = ConstrainedCRF(TagScheme("BMESO", 2)).decoder().likely_entities(emissions, np.array([6]), 0.02)
+    scores = {
+        Entity(((start, end),), "AB"[label]): score for start, end, label, score in zip(*found, strict=True)
+    }
     assert all(a.end <= b.start for drawn in frequencies(scores, flat=True) for a, b in pairwise(drawn))
 
 
