@@ -21,7 +21,7 @@ from .teachers import Teacher, load_teacher
 from .teachers.candidates import find_candidates
 
 # The first words seen stay in the vocabulary, where the tokenizer can cache them. They are the common ones.
-KEPT_WORDS = 20_000
+KEPT_WORDS = 100_000
 SCORE_DIGITS = 4
 
 Spans = list[dict[str, Any]]

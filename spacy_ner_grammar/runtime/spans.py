@@ -53,6 +53,12 @@ def blocked_tokens(doc: Doc) -> list[int]:
     return ((tags == BEGIN) & (labels == 0)).nonzero()[0].tolist()
 
 
+def taken_spans(doc: Doc, *, overwrite: bool) -> list[Span]:
+    """Where no new flat entity may lie: the blocked tokens and, unless overwriting, the earlier entities."""
+    blocked = [doc[i : i + 1] for i in blocked_tokens(doc)]
+    return blocked if overwrite else [*doc.ents, *blocked]
+
+
 def write_ents(doc: Doc, spans: Iterable[Span], *, overwrite: bool) -> None:
     """Add to `doc.ents` each span, in the order given, that is clear of earlier and blocked ones."""
     entities: list[Span] = []

@@ -8,9 +8,9 @@ from spacy.cli.package import package
 
 from ..errors import InputError
 from ..files import scratch_beside
-from ..pipeline.base import EntityPipe
 from ..pipeline.loading import load_pipeline
 from ..runtime.exported.parts import MANIFEST
+from ..training.exporting.assembly import has_trained_component
 from ..training.exporting.card import model_card, name_package
 from ..training.exporting.wheel import build_exported_wheel
 
@@ -20,7 +20,7 @@ def build_wheel(folder: Path, output: Path, version: str) -> Path:
     if not (folder / "meta.json").is_file():
         raise InputError("not a trained pipeline. Train one, or name one with --vars.pipeline", folder)
     nlp = load_pipeline(folder)
-    if any(folder.rglob(MANIFEST)) and not any(isinstance(pipe, EntityPipe) for _, pipe in nlp.components):
+    if any(folder.rglob(MANIFEST)) and not has_trained_component(nlp):
         return build_exported_wheel(nlp, folder, output, version)
     name = name_package(nlp, version)
     card = model_card(nlp, folder)

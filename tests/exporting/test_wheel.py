@@ -91,3 +91,26 @@ def test_the_web_service_in_the_docs(unpacked, monkeypatch):
         (16, 20, "LOC"),
     ]
     assert post(b"a " * 100_000)[0] == ["413"]
+
+
+@pytest.mark.slow
+def test_a_cascade_is_exported_and_runs_from_its_wheel_with_no_torch(export_of, tmp_path):
+    trained, exported = export_of("norg")
+    made = spacy_ner_grammar.cascade(exported.path, trained, tmp_path / "cascade", share=1)
+    result = spacy_ner_grammar.export(
+        made.path, tmp_path / "exported", wheel=tmp_path, check=trained.parent / "corpus" / "dev.spacy"
+    )
+    assert result.check.agreement == result.check.f1 == 1
+    assert result.load().get_pipe("cascade").cfg["doubt_threshold"] == 0
+    with zipfile.ZipFile(result.wheel) as wheel:
+        wheel.extractall(tmp_path / "site")
+    script = f"""
+import importlib.metadata, sys
+sys.modules["torch"] = sys.modules["spacy_ner_grammar"] = None
+importlib.metadata.Distribution.entry_points = importlib.metadata.EntryPoints()
+sys.path.insert(0, {str(tmp_path / "site")!r})
+import nb_norg
+nlp = nb_norg.load()
+print([entity.text for entity in nlp("Kari Holm bor i Bodø nå .").ents], nlp.get_pipe("cascade").share)
+"""
+    assert tiny.python("-c", script).strip() == "['Kari Holm', 'Bodø'] 1.0"

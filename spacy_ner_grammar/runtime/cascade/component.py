@@ -16,13 +16,14 @@ from ..candidates import LEAST_PROBABILITY, Candidates, candidate_pipe, likelies
 from ..exported.component import PACKAGE
 from ..learned import CFG, Learned, reading
 from ..recognisers.base import Prediction, Recogniser, check_threshold
-from ..spans import blocked_tokens
+from ..spans import taken_spans
 from .excerpts import choose_excerpts, find_disputes, join_opinions
 
 FORMAT_VERSION = 1
 FACTORY = f"{PACKAGE}_cascade"
 SECOND = "second"
 """The folder of the second stage's pipeline, inside the component's."""
+DEFAULT_CONFIG = {"doubt_threshold": 0.01, "context": 8, "weight": 0.7}
 
 
 def candidates_of(nlp: Language, texts: list[str], floor: float) -> list[Candidates]:
@@ -42,7 +43,7 @@ class Cascade(Pipe):
     def __init__(self, name: str, first: Recogniser, **settings: Any) -> None:
         self.name = name
         self.first = first
-        self.second: Language | None = None
+        self._second: Language | None = None
         self.nested = first.nested
         self.cfg = first.cfg
         self.cfg.update(settings)
@@ -59,16 +60,19 @@ class Cascade(Pipe):
         return self.n_reread / max(self.n_tokens, 1)
 
     @property
-    def _second(self) -> Language:
-        if self.second is None:
+    def second(self) -> Language:
+        """The slow pipeline."""
+        if self._second is None:
             raise InputError(f"{self.name} has no second stage: make a cascade with `ner-grammar cascade`")
-        return self.second
+        return self._second
+
+    @second.setter
+    def second(self, nlp: Language) -> None:
+        self._second = nlp
 
     def _candidates(self, docs: list[Doc], floor: float) -> list[Prediction]:
         context = self.cfg["context"]
-        predictions = (
-            self.first._decode_likely(self.first.read_units(docs), LEAST_PROBABILITY) if docs else []
-        )
+        predictions = self.first.predict_candidates(docs, LEAST_PROBABILITY)
         excerpts = [
             choose_excerpts(
                 doc, find_disputes(doc, prediction.entities, context), self.cfg["doubt_threshold"]
@@ -76,7 +80,7 @@ class Cascade(Pipe):
             for doc, prediction in zip(docs, predictions, strict=True)
         ]
         texts = [excerpt.text for of_doc in excerpts for excerpt in of_doc]
-        opinions = iter(candidates_of(self._second, texts, LEAST_PROBABILITY))
+        opinions = iter(candidates_of(self.second, texts, LEAST_PROBABILITY))
         for doc, prediction, of_doc in zip(docs, predictions, excerpts, strict=True):
             self.n_tokens += len(doc)
             self.n_reread += sum(map(len, of_doc))
@@ -92,7 +96,7 @@ class Cascade(Pipe):
         """The second stage reads plain text, so it does not know what earlier components have taken."""
         if self.nested:
             return candidates
-        spans = [*(() if self.cfg["overwrite"] else doc.ents), *(doc[i : i + 1] for i in blocked_tokens(doc))]
+        spans = taken_spans(doc, overwrite=self.cfg["overwrite"])
         taken = {i for span in spans for i in range(span.start_char, span.end_char)}
         return {each: p for each, p in candidates.items() if taken.isdisjoint(range(each.start, each.end))}
 
@@ -129,7 +133,7 @@ class Cascade(Pipe):
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         Path(path).mkdir(parents=True, exist_ok=True)
         Path(path, CFG).write_bytes(self._cfg_bytes())
-        self._second.to_disk(Path(path, SECOND))
+        self.second.to_disk(Path(path, SECOND))
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
         with reading(f"{path}/{CFG}"):
@@ -139,10 +143,8 @@ class Cascade(Pipe):
         return self
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        config = self._second.config.to_str(interpolate=False)
-        return srsly.msgpack_dumps(
-            {CFG: self._cfg_bytes(), "config": config, SECOND: self._second.to_bytes()}
-        )
+        config = self.second.config.to_str(interpolate=False)
+        return srsly.msgpack_dumps({CFG: self._cfg_bytes(), "config": config, SECOND: self.second.to_bytes()})
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
         with reading(self.name):
@@ -156,7 +158,7 @@ class Cascade(Pipe):
 @Language.factory(
     FACTORY,
     assigns=["doc.ents", "token.ent_iob", "token.ent_type", "doc.spans"],
-    default_config={"doubt_threshold": 0.01, "context": 8, "weight": 0.7},
+    default_config=DEFAULT_CONFIG,
 )
 def make_cascade(
     nlp: Language,

@@ -97,10 +97,13 @@ class Recogniser:
         threshold = self.cfg["threshold"] if threshold is None else threshold
         return self._decode_best(self.read_units(docs), threshold) if docs else []
 
-    def likely_entities(self, docs: list[Doc], floor: float) -> list[dict[Entity, float]]:
+    def predict_candidates(self, docs: list[Doc], floor: float) -> list[Prediction]:
         """Each Doc's possible entities, rivals included, whose uncalibrated probability reaches the floor."""
-        predictions = self._decode_likely(self.read_units(docs), floor) if docs else []
-        return [prediction.entities for prediction in predictions]
+        return self._decode_likely(self.read_units(docs), floor) if docs else []
+
+    def likely_entities(self, docs: list[Doc], floor: float) -> list[dict[Entity, float]]:
+        """The entities alone of `predict_candidates`."""
+        return [prediction.entities for prediction in self.predict_candidates(docs, floor)]
 
     def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:
         for doc, prediction in zip(docs, scores, strict=True):

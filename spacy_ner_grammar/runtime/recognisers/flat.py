@@ -13,7 +13,7 @@ from ..arrays import Scores
 from ..decoding.crf import CrfDecoder, Found
 from ..entities import Entity, entity_of, score_in
 from ..gold import Gold, strict_scores
-from ..spans import blocked_tokens, write_ents, write_group
+from ..spans import taken_spans, write_ents, write_group
 from ..units import Units
 from .base import Prediction, Recogniser
 
@@ -42,8 +42,7 @@ class FlatRecogniser(Recogniser):
         entities = []
         for index in units.docs_with_entities():
             doc = units.docs[index]
-            earlier = () if self.cfg["overwrite"] else doc.ents
-            for span in [*earlier, *(doc[i : i + 1] for i in blocked_tokens(doc))]:
+            for span in taken_spans(doc, overwrite=self.cfg["overwrite"]):
                 taken = units.touching(index, span.start_char, span.end_char)
                 free[taken] = False
                 if taken and span.label_ in self.learned.labels:

@@ -20,6 +20,12 @@ from ..result import BEST
 
 NO_GOLD = Path("(no gold)")
 """In place of a job's `train`, until the teacher's labels can stand in for it."""
+# With many times the gold's words, larger batches cost less, and less dropout is needed.
+_STUDENT_SETTINGS = {
+    "training.batcher.size": 1500,
+    "training.dropout": 0.15,
+    "training.optimizer.learn_rate.rate": 0.003,
+}
 
 
 @dataclass(frozen=True)
@@ -99,5 +105,7 @@ def student_job(job: TrainingJob, teacher: Path) -> TrainingJob:
     if job.description.reads_grammar and job.config != "stock":
         # A parser would take most of the student's time.
         job.grammar = job.grammar or "none"
+    if job.config == "default":
+        job.overrides = _STUDENT_SETTINGS | job.overrides
     job.check()
     return job

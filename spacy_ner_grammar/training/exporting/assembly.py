@@ -10,8 +10,10 @@ from thinc.api import Config
 
 from ...errors import InputError
 from ...pipeline.base import EntityPipe
+from ...runtime.cascade.component import DEFAULT_CONFIG, Cascade
 from ...runtime.exported.component import FACTORY
 from ...runtime.features.grammar import GrammarFeatures
+from ..cascading.assembly import assemble
 from .component import export_component, exported_config
 from .tokenizer import skip_plain_words
 
@@ -31,6 +33,19 @@ _NEED_NO_VECTORS = {"entity_ruler", "merge_entities", "sentencizer", "span_ruler
 
 def _ours(nlp: Language) -> dict[str, EntityPipe]:
     return {name: pipe for name, pipe in nlp.pipeline if isinstance(pipe, EntityPipe)}
+
+
+def _cascade(nlp: Language) -> Cascade | None:
+    return next((pipe for _, pipe in nlp.pipeline if isinstance(pipe, Cascade)), None)
+
+
+def has_trained_component(nlp: Language) -> bool:
+    """Whether the pipeline, or a stage of its cascade, runs a component of ours that is not exported."""
+    cascade = _cascade(nlp)
+    in_stage = cascade is not None and (
+        isinstance(cascade.first, EntityPipe) or has_trained_component(cascade.second)
+    )
+    return in_stage or bool(_ours(nlp))
 
 
 def _other_components(nlp: Language) -> dict[str, str]:
@@ -72,9 +87,29 @@ def _copy_state(old: Any, new: Any) -> None:
 
 def export_pipeline(nlp: Language, *, int8: bool) -> Language:
     """A new pipeline with an exported component in the place of each trained one. Disabled ones are left."""
-    ours, others = _ours(nlp), _other_components(nlp)
-    if not ours:
+    if not has_trained_component(nlp):
         raise InputError("the pipeline has no trained norg, bem_ner or tcaa component to export")
+    cascade = _cascade(nlp)
+    return _export_cascade(nlp, cascade, int8=int8) if cascade else _export_components(nlp, int8=int8)
+
+
+def _export_cascade(nlp: Language, cascade: Cascade, *, int8: bool) -> Language:
+    """Export each stage on its own, and join them again."""
+    nlp.enable_pipe(cascade.first.name)
+    try:
+        with nlp.select_pipes(disable=cascade.name):
+            fast = _export_components(nlp, int8=int8)
+    finally:
+        nlp.disable_pipe(cascade.first.name)
+    slow = cascade.second
+    if has_trained_component(slow):
+        slow = export_pipeline(slow, int8=int8)
+    assemble(fast, slow, **{key: cascade.cfg[key] for key in DEFAULT_CONFIG})
+    return fast
+
+
+def _export_components(nlp: Language, *, int8: bool) -> Language:
+    ours, others = _ours(nlp), _other_components(nlp)
     # Floret vectors are made from a word's letters, by spaCy's own code.
     floret = nlp.vocab.vectors.mode == "floret" and any(pipe.learned.vectors for pipe in ours.values())
     same_vocab = floret or not _NEED_NO_VECTORS.issuperset(others.values())

@@ -40,18 +40,13 @@ def load(**overrides):
 '''
 
 
-def _own_factories(block: dict[str, Any]) -> list[dict[str, Any]]:
-    """The parts of a config, at any depth, that name a factory of the runtime."""
-    found = [block] if str(block.get("factory")).startswith(f"{PACKAGE}_") else []
-    inner = (value for value in block.values() if isinstance(value, dict))
-    return found + [each for value in inner for each in _own_factories(value)]
-
-
 def _rename_factories(config_path: Path, package: str) -> dict[str, tuple[str, str]]:
     """Make the config name the wheel's own factories. Returns the module and the function of each."""
     config = load_config(config_path)
     factories = {}
-    for block in _own_factories(config["components"]):
+    for block in config["components"].values():
+        if not block["factory"].startswith(f"{PACKAGE}_"):
+            continue
         function = registry.factories.get(block["factory"])
         block["factory"] = package + block["factory"].removeprefix(PACKAGE)
         factories[block["factory"]] = package + function.__module__.removeprefix(PACKAGE), function.__name__
@@ -122,7 +117,9 @@ def build_exported_wheel(nlp: Language, folder: Path, output: Path, version: str
         data = shutil.copytree(folder, work / package / f"{package}-{version}")
         for place in data, data.parent:
             srsly.write_json(place / "meta.json", nlp.meta)
-        factories = _rename_factories(data / "config.cfg", package)
+        factories = {}
+        for config in sorted(data.rglob("config.cfg")):  # A cascade has a second pipeline inside.
+            factories |= _rename_factories(config, package)
         imports = "\n".join(f"from {module} import {function}" for module, function in factories.values())
         texts = {
             f"{package}/__init__.py": _INIT.format(imports=imports, version=version),
