@@ -1,80 +1,71 @@
-"""F1 against speed, for the workflows' results and their stock peers. docs/results.md gives the method."""
+"""F1 against speed for several pipelines, on one thread. docs/results.md gives the method."""
 
-import statistics
 import time
-from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import spacy
 import typer
 from matplotlib.figure import Figure
-from spacy.tokens import DocBin
-from spacy.util import minibatch
+from spacy.language import Language
 from threadpoolctl import threadpool_limits
 
-from spacy_ner_grammar.workflows.catalogue import CORPORA
-from spacy_ner_grammar.workflows.experiments import Experiment
-from spacy_ner_grammar.workflows.tables import strict_f1
+from spacy_ner_grammar import evaluate
+from spacy_ner_grammar.formats import read_docs
+from spacy_ner_grammar.pipeline.loading import load_pipeline
 
-MARKERS = {"stock": "s", "default": "o", "distilled": "D", "frozen": "^"}
-NAMES = {
-    "stock": "spaCy's own",
-    "default": "ours, default",
-    "distilled": "ours, distilled",
-    "frozen": "ours, frozen transformer",
-}
+TIMED_SECONDS = 8
 
 
-def measure(corpus: str, n_sentences: int) -> dict[str, tuple[float, float]]:
-    """For each trained config, its whole pipeline's speed over the stock peer's, and its mean F1."""
-    run = Experiment(CORPORA[corpus].model, corpus)
-    trained = {config: seeds for config in MARKERS if (seeds := replace(run, config=config).finished_seeds())}
-    if "stock" not in trained:
-        raise typer.BadParameter(f"no peer is trained: spacy project run benchmark . --vars.corpus {corpus}")
-    pipelines = {config: spacy.load(seeds[0].output / "model-best") for config, seeds in trained.items()}
-    docs = DocBin().from_disk(run.data / "train.spacy").get_docs(spacy.blank("xx").vocab)
-    texts = islice((sentence.text for doc in docs for sentence in doc.sents), n_sentences)
-    seconds = dict.fromkeys(trained, 0.0)
-    for turn, batch in enumerate(minibatch(texts, 256)):
-        for config, nlp in pipelines.items():
-            started = time.perf_counter()
-            list(nlp.pipe(batch))
-            seconds[config] += time.perf_counter() - started if turn else 0
-    gold = [set(sentence.entities) for sentence in run.sentences("test")]
-    return {
-        config: (
-            seconds["stock"] / seconds[config],
-            statistics.mean(strict_f1(gold, seed.entities("test", "text")) for seed in seeds),
-        )
-        for config, seeds in trained.items()
-    }
+def sentences(path: Path, lang: str) -> list[str]:
+    return [doc.text for doc in read_docs(path, spacy.blank(lang), sentences=True)[0]]
+
+
+def read_for(nlp: Language, texts: list[str], seconds: float) -> float:
+    """Read the texts, or as many as fit in the time. Returns the tokens a CPU second."""
+    n_tokens, started = 0, time.process_time()
+    for batch in spacy.util.minibatch(texts, 256):
+        n_tokens += sum(map(len, nlp.pipe(batch)))
+        if time.process_time() - started > seconds:
+            break
+    return n_tokens / (time.process_time() - started)
+
+
+def draw(points: dict[str, tuple[float, float]], output: Path) -> None:
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for index, (name, point) in enumerate(points.items()):
+        axes.scatter(*point, color="C0" if index else "grey")
+        axes.annotate(name, point, xytext=(0, 6), textcoords="offset points", ha="center", fontsize="small")
+    axes.set(xscale="log", xlabel=f"Words a second, over {next(iter(points))}'s", ylabel="Strict F1 on test")
+    axes.xaxis.set_major_formatter("{x:g}×")
+    axes.margins(0.15)
+    axes.grid(alpha=0.3)
+    figure.savefig(output, dpi=110)
 
 
 def main(
-    corpora: list[str],
+    corpus: Annotated[Path, typer.Argument(help="A folder with train.spacy and test.spacy.")],
+    models: Annotated[list[str], typer.Argument(help="NAME=PIPELINE each. The first is the peer.")],
+    labels: Annotated[str | None, typer.Option(help="As for `evaluate`.")] = None,
     output: Path = Path("docs/speed.png"),
-    sentences: Annotated[int, typer.Option(min=512)] = 768,
 ) -> None:
     threadpool_limits(1)
-    figure = Figure(figsize=(7, 4.2), layout="constrained")
-    axes = figure.subplots()
-    for index, corpus in enumerate(corpora):
-        points = measure(corpus, sentences)
-        print(corpus, *(f"{config}: {speed:.3f}×, F1 {f1:.1f}" for config, (speed, f1) in points.items()))
-        for config, (speed, f1) in points.items():
-            axes.plot([1, speed], [points["stock"][1], f1], color=f"C{index}", linewidth=0.7)
-            axes.scatter(speed, f1, color=f"C{index}", marker=MARKERS[config])
-        axes.plot([], color=f"C{index}", label=corpus)
-    for config, marker in MARKERS.items():
-        axes.scatter([], [], color="grey", marker=marker, label=NAMES[config])
-    axes.set(
-        xscale="log", xlabel="Speed of the whole pipeline, over the stock peer's", ylabel="Strict F1 on test"
-    )
-    axes.xaxis.set_major_formatter("{x:g}×")
-    axes.legend(fontsize="small", loc="lower left")
-    figure.savefig(output, dpi=110)
+    pipelines = dict(model.split("=", 1) for model in models)
+    lang = load_pipeline(next(iter(pipelines.values()))).lang
+    warm_up, test = (sentences(corpus / f"{split}.spacy", lang) for split in ("train", "test"))
+    measured: dict[str, tuple[float, float]] = {}
+    for name, path in pipelines.items():
+        nlp = load_pipeline(path)
+        if not measured:
+            nlp.select_pipes(enable="ner")
+        read_for(nlp, warm_up, TIMED_SECONDS / 2)
+        speed = read_for(nlp, test, TIMED_SECONDS)
+        f1 = 100 * evaluate(nlp, corpus / "test.spacy", labels=labels).figures["overall"]["f1"]
+        measured[name] = speed, f1
+        peer_speed = next(iter(measured.values()))[0]
+        print(f"| {name} | {f1:.1f} | {speed:,.0f} | {speed / peer_speed:.2f}× |", flush=True)
+    draw({name: (speed / peer_speed, f1) for name, (speed, f1) in measured.items()}, output)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,8 @@
-"""Running a Hugging Face encoder's linear layers in integers, on an x86 CPU."""
+"""Running a Hugging Face encoder's linear layers in integers, on an x86 CPU.
+
+It calls oneDNN's operators, which torch does not document, because torch's own dynamic quantisation takes
+one scale from the whole batch. tests/layers/test_int8.py pins them.
+"""
 
 from functools import partial
 from typing import Any

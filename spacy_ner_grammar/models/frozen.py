@@ -27,6 +27,7 @@ class _Encodings:
 
 
 def _transformer_shims(model: Model) -> list[Shim]:
+    """spacy-transformers has no public way to its torch module. A test of the int8 setting pins this."""
     return [shim for node in model.walk() for shim in node.shims if hasattr(shim, "_hfmodel")]
 
 

@@ -3,9 +3,11 @@ import pickle
 import numpy as np
 import pytest
 import spacy
+import torch
 from thinc.api import Model
 
 from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.layers.int8 import Int8Linear
 from spacy_ner_grammar.models import frozen
 
 NLP = spacy.blank("en")
@@ -48,3 +50,21 @@ def test_texts_past_the_limit_are_encoded_again(model, monkeypatch):
 def test_int8_is_refused_where_it_would_do_nothing():
     with pytest.raises(InputError, match="spacy-transformers"):
         frozen.build_frozen(Model("lengths", forward), int8=True)
+
+
+@pytest.mark.slow
+def test_int8_reaches_the_module_inside_spacy_transformers(tiny_bert):
+    config = {
+        "@architectures": "spacy-transformers.Tok2VecTransformer.v3",
+        "name": str(tiny_bert),
+        "get_spans": {"@misc": "spacy_ner_grammar.BoundedSpans.v1"},
+        "pooling": {"@layers": "reduce_mean.v1"},
+        "tokenizer_config": {},
+    }
+    docs = [NLP("Kari bor i Bodø")]
+    model = frozen.build_frozen(spacy.registry.resolve({"model": config})["model"], int8=True)
+    model.initialize(X=docs).predict(docs)
+    (shim,) = frozen._transformer_shims(model)
+    assert {type(layer) for layer in shim._model.modules() if isinstance(layer, torch.nn.Linear)} == {
+        Int8Linear
+    }

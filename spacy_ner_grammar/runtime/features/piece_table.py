@@ -9,7 +9,6 @@ from itertools import count
 import numpy as np
 
 WORD_START = "▁"
-LONGEST_PIECE = 16
 _LONGEST_WORD = 48
 _UNKNOWN_SCORE = -30.0
 QUANTUM = 1 / 24
