@@ -38,7 +38,9 @@ def runs(model, tmp_path_factory):
     write_jsonl(folder / "fatal.jsonl", archive(30, {10: f"CRASH {folder / 'crashes'}"}))
 
     manual = (HERE.parents[1] / "docs" / "annotate.md").read_text(encoding="utf-8")
-    (recipe,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    (recipe,) = (
+        code for code in re.findall(r"```python\n(.*?)```", manual, re.DOTALL) if "import ray" in code
+    )
     (folder / "recipe.py").write_text(recipe, encoding="utf-8")
     (folder / "articles").mkdir()
     pq.write_table(pa.table({"id": [0, 1], "text": ["😀 Oslo", ""]}), folder / "articles" / "a.parquet")

@@ -76,7 +76,7 @@ def test_the_examples_run(checkout, example):
 def test_a_workflow_does_everything_once(checkout):
     shutil.copy(ROOT / "project.yml", checkout)
     config = (ROOT / "configs/tcaa.cfg").read_text()
-    (checkout / "small.cfg").write_text(config.replace("\n[corpora]", "character_width = 0\n\n[corpora]"))
+    (checkout / "small.cfg").write_text(config.replace("character_width = 160", "character_width = 0"))
     (checkout / "ace").mkdir()
     for split in "train", "dev", "test":
         record = '{"tokens": ["Ann", "left"], "entities": [{"start": 0, "end": 1, "type": "PER"}]}'
