@@ -89,7 +89,8 @@ def test_the_benchmark_gives_the_scorers_figures_for_every_finished_model(checko
             [Path("corpus/norne-nob/test.spacy")],
         )
     )
-    assert taught & related and taught - related and not taught & test
+    # The related text is larger than the gold, so the teacher gets no copies with swapped names.
+    assert taught and taught <= related and not taught & test
 
 
 def test_a_paper_gets_each_row_as_it_ends_and_then_its_plots(checkout, monkeypatch):

@@ -20,11 +20,13 @@ from ..result import BEST
 
 NO_GOLD = Path("(no gold)")
 """In place of a job's `train`, until the teacher's labels can stand in for it."""
-# With many times the gold's words, larger batches cost less, and less dropout is needed.
-_STUDENT_SETTINGS = {
-    "training.batcher.size": 1500,
-    "training.dropout": 0.15,
-    "training.optimizer.learn_rate.rate": 0.003,
+# A student has many times the gold's words to remember, so it gets more room and less regularisation.
+# Under the default weight decay, a rare name is forgotten before the next pass brings it again.
+_STUDENT_SETTINGS = {"training.batcher.size": 1500, "training.dropout": 0.1, "training.optimizer.L2": 0.02}
+_NORG_STUDENT_SETTINGS = {
+    "components.norg.model.hidden_dropout": 0.15,
+    "components.norg.model.words.word_dropout": 0.2,
+    "components.norg.model.words.n_rows": 131072,
 }
 
 
@@ -106,6 +108,8 @@ def student_job(job: TrainingJob, teacher: Path) -> TrainingJob:
         # A parser would take most of the student's time.
         job.grammar = job.grammar or "none"
     if job.config == "default":
-        job.overrides = _STUDENT_SETTINGS | job.overrides
+        job.overrides = (
+            _STUDENT_SETTINGS | (_NORG_STUDENT_SETTINGS if job.model == "norg" else {}) | job.overrides
+        )
     job.check()
     return job

@@ -188,7 +188,7 @@ def create_silver_reader(
     gold_share: float = 0.25,
     gold_finish: float = 0.03,
     sentence_share: float = 0.5,
-    swap_share: float = 0.2,
+    swap_share: float = 0.1,
     lower_case: float = UntidyShares.lower_case,
     capitals: float = UntidyShares.capitals,
     decomposed: float = UntidyShares.decomposed,
