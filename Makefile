@@ -5,7 +5,7 @@ VENV ?= .venv
 TORCH_OPTIONS ?=
 BIN = $(VENV)/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-quick lint
 
 install: $(VENV)/installed
 
@@ -20,6 +20,9 @@ demo: install
 
 test: install
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+test-quick: install
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 lint: install
 	$(BIN)/ruff check .

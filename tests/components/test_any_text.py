@@ -55,6 +55,7 @@ def test_no_entity_has_whitespace_at_an_edge_even_untrained(factory):
     assert n_found
 
 
+@pytest.mark.slow
 def test_a_long_text_with_no_marks_is_read_to_its_end(factory):
     text, entities = tiny.CORPORA[factory][0]
     text = text.rstrip(".。")
@@ -78,6 +79,7 @@ def test_windows_tile_the_text_with_context_and_bounded_length(lengths, context,
         assert read.stop in edges or read.stop - keep.stop == context
 
 
+@pytest.mark.slow
 def test_entities_do_not_depend_on_the_batch(nlp, factory):
     words, generator = " ".join(tiny.texts(factory)).split(), random.Random(0)
     texts = [" ".join(generator.choices(words, k=k)) for k in [0, 400, *range(1, 25)]]

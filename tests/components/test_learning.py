@@ -88,6 +88,7 @@ def differs_with_the_same_weights(factory, model):
     return histories[0] != histories[1]
 
 
+@pytest.mark.slow
 def test_overfitted_pipelines_find_their_corpus_in_a_new_process(saved):
     script = f"""
 import json, sys, spacy
@@ -123,6 +124,7 @@ def test_averaging_changes_what_is_saved_and_not_what_is_learned(factory):
     assert plain.get_pipe(factory).to_bytes() != averaged.get_pipe(factory).to_bytes()
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_model_on_two_threads(factory):
     torch.set_num_threads(2)
     try:

@@ -33,6 +33,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.slow
 def test_two_processes_give_what_one_does(saved, tmp_path, monkeypatch, method):
     monkeypatch.setenv("PYTHONPATH", str(Path(tiny.__file__).parent))
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
@@ -75,6 +76,7 @@ def test_bytes_and_pickling(nlp, factory):
         )
 
 
+@pytest.mark.slow
 def test_a_program_that_never_uses_us_imports_nothing_heavy_of_ours():
     script = "import spacy, sys; spacy.blank('en'); print(*sys.modules)"
     modules = set(tiny.python("-c", script).split())

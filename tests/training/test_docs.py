@@ -63,6 +63,7 @@ def checkout(tmp_path, monkeypatch, treebank, base, saved, sample, export):
 
 
 @pytest.mark.parametrize("example", list(examples()))
+@pytest.mark.slow
 def test_the_examples_run(checkout, example):
     if isinstance(example, str):
         exec(example, {})
@@ -73,6 +74,7 @@ def test_the_examples_run(checkout, example):
         assert result.exit_code == 0, result.output
 
 
+@pytest.mark.slow
 def test_a_workflow_does_everything_once(checkout):
     shutil.copy(ROOT / "project.yml", checkout)
     config = (ROOT / "configs/tcaa.cfg").read_text()
