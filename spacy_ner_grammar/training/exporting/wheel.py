@@ -117,7 +117,7 @@ def build_exported_wheel(nlp: Language, folder: Path, output: Path, version: str
         data = shutil.copytree(folder, work / package / f"{package}-{version}")
         for place in data, data.parent:
             srsly.write_json(place / "meta.json", nlp.meta)
-        factories = {}
+        factories: dict[str, tuple[str, str]] = {}
         for config in sorted(data.rglob("config.cfg")):  # A cascade has a second pipeline inside.
             factories |= _rename_factories(config, package)
         imports = "\n".join(f"from {module} import {function}" for module, function in factories.values())
