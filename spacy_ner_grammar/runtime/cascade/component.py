@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 FACTORY = f"{PACKAGE}_cascade"
 SECOND = "second"
 """The folder of the second stage's pipeline, inside the component's."""
-DEFAULT_CONFIG = {"doubt_threshold": 0.01, "context": 8, "weight": 0.7}
+DEFAULT_CONFIG = {"doubt_threshold": 0.01, "context": 6, "weight": 0.5}
 
 
 def candidates_of(nlp: Language, texts: list[str], floor: float) -> list[Candidates]:
