@@ -11,7 +11,7 @@ import torch
 from spacy.language import Language
 from thinc.api import Model, Optimizer, PyTorchShim, to_numpy
 
-from ..files import replacing, scratch_beside
+from ..files import replacing, replacing_folder, scratch_beside
 from ..models.adapter import NetworkModel
 from ..models.frozen import FROZEN
 from ..models.shim import NetworkShim
@@ -31,14 +31,12 @@ def save_pipeline(nlp: Language, path: Path, *, changed: list[str] | None) -> No
     A folder cannot be replaced in one step, but a file can. So once this run has written `path`, pass the
     components that have `changed` since, and their files are renamed into it one by one.
     """
+    if changed is None:
+        with replacing_folder(path) as new:
+            nlp.to_disk(new)
+        return
     with scratch_beside(path) as folder:
         new = folder / "new"
-        if changed is None:
-            nlp.to_disk(new)
-            if path.exists():
-                path.rename(folder / "old")
-            new.rename(path)
-            return
         nlp.to_disk(new, exclude=["vocab", "tokenizer", *nlp.component_names])
         for name in changed:
             pipe: Any = nlp.get_pipe(name)

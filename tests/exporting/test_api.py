@@ -1,5 +1,7 @@
 """The command and its checks. Where the graphs do not matter, one that is already traced stands in."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import spacy
 import tiny
@@ -8,6 +10,7 @@ from typer.testing import CliRunner
 from spacy_ner_grammar import export
 from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.files import locked_folder
 from spacy_ner_grammar.training.exporting import assembly
 
 pytestmark = pytest.mark.slow
@@ -79,6 +82,16 @@ def test_no_output_replaces_what_it_should_not(source, exported_copy, tmp_path):
     for output, options, message in refusals:
         with pytest.raises(InputError, match=message):
             export(source, output, **options)
+
+
+def test_a_folder_that_another_run_is_writing_is_refused(source, tmp_path):
+    output = tmp_path / "out"
+    with (
+        locked_folder(output),
+        ThreadPoolExecutor(1) as other,
+        pytest.raises(InputError, match="another run"),
+    ):
+        other.submit(export, source, output, check=False).result()
 
 
 def test_a_pipeline_with_nothing_to_export_is_refused(exported_copy, tmp_path):

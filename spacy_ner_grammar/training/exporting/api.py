@@ -7,7 +7,7 @@ from spacy.language import Language
 
 from ...errors import InputError, check_choice
 from ...evaluation.sources import Gold, read_gold
-from ...files import check_pipeline_output, replacing_folder
+from ...files import check_pipeline_output, locked_folder, replacing_folder
 from ...pipeline.loading import find_pipeline, load_pipeline
 from .assembly import export_pipeline
 from .card import trained_on
@@ -109,16 +109,17 @@ def export(
     gold = None if data is None else read_gold(data, nlp, sentences=True)
     checker = None if gold is None else Checker(nlp, gold.docs, trained_on(nlp))
 
-    exported, precision, checked = _export_checked(nlp, precision, checker, warnings)
-    exported.meta["name"] = name or exported.meta["name"]
-    exported.meta["export"] = {
-        "precision": precision,
-        "given": trained_on(nlp),
-        "data": gold and Path(gold.name).stem,
-        "check": checked and checked._asdict(),
-    }
-    with replacing_folder(output) as folder:
-        exported.to_disk(folder)
+    with locked_folder(output):
+        exported, precision, checked = _export_checked(nlp, precision, checker, warnings)
+        exported.meta["name"] = name or exported.meta["name"]
+        exported.meta["export"] = {
+            "precision": precision,
+            "given": trained_on(nlp),
+            "data": gold and Path(gold.name).stem,
+            "check": checked and checked._asdict(),
+        }
+        with replacing_folder(output) as folder:
+            exported.to_disk(folder)
     version = "1.0.0" if exported.meta["version"] == "0.0.0" else exported.meta["version"]
     built = None if wheels is None else build_exported_wheel(exported, output, wheels, version)
     return ExportResult(output, precision, checked, built, warnings)
