@@ -13,6 +13,8 @@ from spacy_ner_grammar import annotate, cascade, evaluate
 from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.formats import write_docs
+from spacy_ner_grammar.runtime.candidates import LEAST_PROBABILITY
+from spacy_ner_grammar.runtime.cascade.component import candidates_of
 
 
 def gold(nlp, factory):
@@ -99,8 +101,12 @@ def test_it_survives_bytes_pickling_and_saving_again_and_is_a_slow_stage_itself(
     rebuilt = spacy.util.get_lang_class(nlp.lang).from_config(nlp.config).from_bytes(nlp.to_bytes())
     for copy in rebuilt, pickle.loads(pickle.dumps(nlp)), spacy.load(tmp_path / "again"):
         assert tiny.found(copy(text), factory, 6) == tiny.found(nlp(text), factory, 6) != []
-    three = cascade(stages / "fast", result.path, tmp_path / "three", share=1)
-    assert three.chosen.f1 > three.curve[0].f1
+    three = spacy.load(cascade(stages / "fast", result.path, tmp_path / "three", share=1).path)
+    pipelines = spacy.load(stages / "fast"), nlp, three
+    first, second, joined = (candidates_of(each, [text], LEAST_PROBABILITY)[0] for each in pipelines)
+    likeliest = max(joined, key=joined.get)
+    assert second[likeliest] > first[likeliest] + 0.1
+    assert joined[likeliest] == pytest.approx((first[likeliest] + second[likeliest]) / 2)
 
 
 def test_annotate_runs_it(result, factory, tmp_path):
