@@ -64,3 +64,9 @@ def load_pipeline(name: str | Path) -> Language:
         raise
     except (ValueError, KeyError, configparser.Error) as error:
         raise InputError(f"spaCy cannot load this pipeline: {str(error).strip()}", folder) from error
+
+
+def dev_beside(pipeline: Path) -> Path | None:
+    """The dev split that training left beside a pipeline's folder, if it is there."""
+    dev = pipeline.parent / "corpus" / "dev.spacy"
+    return dev if dev.is_file() else None

@@ -9,6 +9,7 @@ from ..arrays import Batch, Words
 from ..units import Units
 from .hashing import N_CHARACTER_ROWS, hash_rows
 from .lexicon import MAX_WORD_LENGTH, Lexicon, prefix_keys
+from .reader import places_in_sequences
 
 
 def fold(characters: np.ndarray) -> np.ndarray:
@@ -69,7 +70,6 @@ class MatchFeatures:
         """Any text will do."""
 
     def add_to(self, batch: Batch[np.ndarray], units: Units, rows: np.ndarray) -> None:
-        sequence, position = np.divmod(batch.slots, batch.mask.shape[1])
-        remaining = batch.mask.sum(axis=1)[sequence] - 1 - position
+        _, remaining = places_in_sequences(batch)
         matches = self._lexicon.matches(fold(units.code_points[rows]), remaining)
         batch.match_vectors, batch.match_kinds, batch.match_places = matches

@@ -11,6 +11,7 @@ from ...errors import InputError
 from ..arrays import Batch
 from ..units import Units
 from .hashing import N_DEPENDENCY_ROWS, hash_rows
+from .reader import places_in_sequences
 
 _POS_IDS = np.array(sorted(map(int, PARTS_OF_SPEECH.values())))
 _COLUMNS = {"LEMMA": LEMMA, "POS": POS, "DEP": DEP}
@@ -75,6 +76,6 @@ def _heads(batch: Batch[np.ndarray], units: Units, rows: np.ndarray) -> np.ndarr
     head_tokens = units.tokens[rows] + units.column(HEAD, rows)
     head_units = units.tokens.searchsorted(head_tokens).clip(max=len(units) - 1)
     offsets = (head_units - rows) * (units.tokens[head_units] == head_tokens)
-    sequence, position = np.divmod(batch.slots, batch.mask.shape[1])
-    inside = (position + offsets >= 0) & (position + offsets < batch.mask.sum(axis=1)[sequence])
+    position, remaining = places_in_sequences(batch)
+    inside = (offsets >= -position) & (offsets <= remaining)
     return np.arange(len(rows)) + offsets * inside

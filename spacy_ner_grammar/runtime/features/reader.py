@@ -45,6 +45,12 @@ def padded_layout(lengths: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
     return mask, mask.ravel().nonzero()[0]
 
 
+def places_in_sequences(batch: Batch[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """For each unit, how many units come before it in its sequence, and how many after."""
+    sequence, position = np.divmod(batch.slots, batch.mask.shape[1])
+    return position, batch.mask.sum(axis=1)[sequence] - 1 - position
+
+
 @dataclass
 class FeatureReader:
     windowing: Windowing

@@ -7,7 +7,7 @@ from ...errors import InputError
 from ...evaluation.gold import gold_sentences
 from ...evaluation.sources import Gold, read_gold
 from ...files import check_pipeline_output, locked_folder, replacing_folder
-from ...pipeline.loading import find_pipeline, load_pipeline
+from ...pipeline.loading import dev_beside, find_pipeline, load_pipeline
 from ...progress import progress_bar
 from ...runtime.calibration import Calibration
 from .assembly import assemble
@@ -53,13 +53,6 @@ def _plot(result: CascadeResult, path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def _dev_beside(folders: list[Path]) -> Path:
-    for folder in folders:
-        if (path := folder.parent / "corpus" / "dev.spacy").is_file():
-            return path
-    raise InputError("neither pipeline has a corpus folder beside it: give gold dev data with --dev")
-
-
 def cascade(
     fast: str | Path,
     slow: str | Path,
@@ -80,7 +73,10 @@ def cascade(
     output = Path(output)
     folders = [find_pipeline(fast), find_pipeline(slow)]
     check_pipeline_output(output, folders, overwrite=overwrite)
-    dev = _dev_beside(folders) if dev is None else dev
+    if dev is None:
+        dev = dev_beside(folders[0]) or dev_beside(folders[1])
+    if dev is None:
+        raise InputError("neither pipeline has a corpus folder beside it: give gold dev data with --dev")
     with locked_folder(output):
         nlp, second = map(load_pipeline, folders)
         component = assemble(nlp, second)

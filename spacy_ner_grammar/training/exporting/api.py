@@ -8,7 +8,7 @@ from spacy.language import Language
 from ...errors import InputError, check_choice
 from ...evaluation.sources import Gold, read_gold
 from ...files import check_pipeline_output, locked_folder, replacing_folder
-from ...pipeline.loading import find_pipeline, load_pipeline
+from ...pipeline.loading import dev_beside, find_pipeline, load_pipeline
 from .assembly import export_pipeline
 from .card import trained_on
 from .check import Check, Checker
@@ -52,11 +52,6 @@ def _check_output(output: Path, source: Path | None, wheel: Path | None, *, over
         raise InputError("the wheel cannot go inside the pipeline that it holds: name another folder", wheel)
     if wheel and wheel.is_file():
         raise InputError("this is a file, and a folder is needed", wheel)
-
-
-def _dev_beside(source: Path | None) -> Path | None:
-    dev = source.resolve().parent / "corpus" / "dev.spacy" if source else None
-    return dev if dev and dev.is_file() else None
 
 
 def _export_checked(
@@ -103,7 +98,9 @@ def export(
     _check_output(output, source, wheels, overwrite=overwrite)
     nlp = model if isinstance(model, Language) else load_pipeline(model)
     warnings: list[str] = []
-    data = _dev_beside(source) if check is True else None if check is False else check
+    data = None if isinstance(check, bool) else check
+    if check is True and source:
+        data = dev_beside(source.resolve())
     if data is None and check is True:
         warnings.append("the export is unchecked: there is no dev split beside the model. Give --check DATA.")
     gold = None if data is None else read_gold(data, nlp, sentences=True)
