@@ -47,6 +47,9 @@ class WordTransformer(nn.Module):
     def forward(self, ids: Tensor, mask: Tensor, first: Tensor, last: Tensor) -> Tensor:
         """The mean of each word's first and last piece, (n_words, width). See `Pieces` for the shapes."""
         if self.training and self.mixed_precision and has_fast_bfloat16(ids.device):
+            if ids.is_cpu:
+                # There, PyTorch's fused attention takes several times as long in bfloat16.
+                self.encoder.set_attn_implementation("eager")
             with torch.autocast(ids.device.type, torch.bfloat16):
                 output = self.encoder(input_ids=ids, attention_mask=mask)
         else:

@@ -59,6 +59,9 @@ def use_encoder(config: Config, component: str, encoder: str) -> None:
     if "name" not in block:
         raise InputError("--encoder needs a config with a transformer: add --config transformer or frozen")
     set_path(config, block, "name", Path(encoder).resolve() if Path(encoder).is_dir() else encoder)
+    if block.get("n_layers"):
+        # The config's number suits the config's own encoder.
+        block["n_layers"] = None
 
 
 def use_tokenizer(config: Config, tokenizer: dict[str, Any]) -> None:
