@@ -44,31 +44,45 @@ class Input(nn.Module):
             return F.linear(x, self.projection.weight[:, : x.shape[1]], self.projection.bias)
         return x
 
-    def _word_parts(self, batch: Batch[Tensor]) -> list[Tensor]:
-        if batch.words is None or batch.word is None:
-            return []
-        parts = [take(part, batch.word) for part in self.words(batch.words)]
-        return [drop_rows(part, self.words.word_dropout, self.training) for part in parts]
+    def _dropped(self, x: Tensor) -> Tensor:
+        return F.dropout(x, self.dropout, self.training)
 
-    def _after_projected(self, projected: Tensor, parts: list[Tensor]) -> Tensor:
+    def _from_words(self, words: Words[Tensor], word: Tensor) -> Tensor:
+        """As `project_words`, for each unit, with dropout. Each part of a unit's word is blanked on its own.
+
+        word: (n_units,), each unit's row in `words`. Projecting before taking those rows halves the cost.
+        """
+        parts = [self._dropped(part) for part in self.words(words)]
+        rate = self.words.word_dropout
+        if not isinstance(self.projection, nn.Linear):
+            return torch.cat([drop_rows(take(part, word), rate, self.training) for part in parts], dim=1)
+        weights = self.projection.weight[:, : self.words.width].split([part.shape[1] for part in parts], 1)
+        projected = torch.cat([F.linear(part, weight) for part, weight in zip(parts, weights, strict=True)])
+        rows = word[:, None] + len(parts[0]) * torch.arange(len(parts), device=word.device)
+        kept = drop_rows(projected.new_ones(*rows.shape, 1), rate, self.training)[..., 0]
+        return F.embedding_bag(rows, projected, mode="sum", per_sample_weights=kept) + self.projection.bias
+
+    def _joined(self, projected: Tensor | None, parts: list[Tensor]) -> Tensor:
+        """projected: the words' share of the output, if there are any. parts: the other inputs."""
         if not parts:
+            assert projected is not None
             return projected
+        rest = self._dropped(torch.cat(parts, dim=1))
+        if projected is None:
+            return self.projection(rest)
         if isinstance(self.projection, nn.Linear):
-            rest = torch.cat(parts, dim=1)
             return torch.addmm(projected, rest, self.projection.weight[:, self.words.width :].T)
-        return torch.cat([projected, *parts], dim=1)
+        return torch.cat([projected, rest], dim=1)
 
     def forward(self, batch: Batch[Tensor]) -> Tensor:
         """(n_units, self.width)."""
-        parts = self._word_parts(batch)
-        if self.context is not None:
-            parts.append(self.context(batch))
+        projected = batch.projected
+        if batch.words is not None and batch.word is not None:
+            projected = self._from_words(batch.words, batch.word)
+        parts = [] if self.context is None else [self.context(batch)]
         if batch.encoded is not None:
             parts.append(batch.encoded)
-        if batch.projected is None:
-            x = self.projection(F.dropout(torch.cat(parts, dim=1), self.dropout, self.training))
-        else:
-            x = self._after_projected(batch.projected, parts)
+        x = self._joined(projected, parts)
         if batch.line_breaks is not None:
             x = x + batch.line_breaks[:, None] * (_LINE_BREAK_SCALE * self.line_break)
         return x
