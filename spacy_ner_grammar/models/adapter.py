@@ -108,6 +108,7 @@ def _predict(model: NetworkModel, given: ModelInput, encoding: Encoding | None) 
         scores = network(batch).map(lambda tensor: tensor.cpu().numpy())
         return given.narrow(scores) if given.narrow else scores
 
+    features.cache_words(given.units, project)
     return score_in_windows(given.units, features.windowing, score)
 
 

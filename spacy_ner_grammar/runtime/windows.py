@@ -11,9 +11,6 @@ import numpy as np
 from .arrays import Scores
 from .units import Units
 
-# A further call of the network costs about as much as this many units.
-_MOST_PADDING = 256
-
 
 class Window(NamedTuple):
     """The network reads the units `read`, and its scores are used for `keep`."""
@@ -47,6 +44,8 @@ class Windowing:
     """The units on either side of those that a window keeps."""
     batch_units: int
     """The most units, padding included, to give the network at once."""
+    most_padding: int = 256
+    """A further call of the network costs about as much as this many units."""
 
     def edges(self, units: Units) -> np.ndarray:
         """The places that no window and no entity crosses, from 0 to the number of units."""
@@ -66,7 +65,7 @@ class Windowing:
         for window in sorted(self.windows(units), key=lambda window: len(window.read)):
             length = len(window.read)
             padding = len(batch) * length - n_units
-            if batch and ((len(batch) + 1) * length > self.batch_units or padding > _MOST_PADDING):
+            if batch and ((len(batch) + 1) * length > self.batch_units or padding > self.most_padding):
                 yield batch
                 batch, n_units = [], 0
             batch.append(window)

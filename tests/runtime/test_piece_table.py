@@ -17,15 +17,16 @@ VECTORS = np.random.default_rng(0).normal(size=(len(PIECES), 3))
 TABLE = PieceTable(pack_pieces(PIECES, SCORES, VECTORS))
 
 
-@given(st.text("ab", min_size=1, max_size=7))
-def test_a_word_takes_its_likeliest_pieces(word):
+@given(st.text("ab", min_size=1, max_size=7), st.lists(st.text("ab▁?\0\n", max_size=4), max_size=3))
+def test_a_word_takes_its_likeliest_pieces_among_any_others(word, others):
     text, scores = f"▁{word}", []
     for n_cuts in range(len(text)):
         for cuts in combinations(range(1, len(text)), n_cuts):
             parts = [text[start:stop] for start, stop in pairwise([0, *cuts, len(text)])]
             if set(parts) <= set(PIECES):
                 scores.append(sum(SCORES[PIECES.index(part)] for part in parts))
-    rows = TABLE.segment(word)
+    rows, edges = TABLE.segment([*others, word, *others])
+    rows = rows[edges[len(others)] : edges[len(others) + 1]]
     assert "".join(PIECES[row] for row in rows) == text
     assert sum(SCORES[row] for row in rows) == pytest.approx(max(scores))
 

@@ -52,4 +52,5 @@ class ExportedModel:
             scores = Scores(**self._graphs[NETWORK](vars(batch)))
             return narrow(scores) if narrow else scores
 
+        self.features.cache_words(units, self._project)
         return score_in_windows(units, self.features.windowing, score_batch)

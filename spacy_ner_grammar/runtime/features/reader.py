@@ -14,6 +14,7 @@ from .word_cache import WordCache
 
 # Their spelling takes 30 KB a word on its way through the network.
 _WORDS_AT_ONCE = 256
+_FEW_UNITS = 512
 
 Project = Callable[[Words[np.ndarray]], np.ndarray]
 
@@ -71,6 +72,13 @@ class FeatureReader:
         """The cache's rows for units whose words it lacks."""
         parts = [rows[start : start + _WORDS_AT_ONCE] for start in range(0, len(rows), _WORDS_AT_ONCE)]
         return np.concatenate([project(self.own.read(units, part)) for part in parts])
+
+    def cache_words(self, units: Units, project: Project) -> None:
+        """Compute the new words of all the units together, which costs less than a batch at a time."""
+        if self.reads_words and len(units) > _FEW_UNITS:
+            rows = np.arange(min(len(units), self.cache.max_words // 4))
+            keys, firsts = np.unique(self.own.keys(units, rows), return_index=True)
+            self.cache.rows(keys, lambda new: self.project_new(units, firsts[new], project))
 
     def batch(
         self,

@@ -41,14 +41,14 @@ class WordCache:
     """Rows by word key. When full, it keeps the half that came first, which has the common words."""
 
     def __init__(self, max_words: int = MAX_WORDS) -> None:
-        self._max_words = max_words
+        self.max_words = max_words
         self._table: _Table | None = None
 
     def __len__(self) -> int:
         return len(self._table.places) if self._table else 0
 
     def __reduce__(self) -> tuple:
-        return WordCache, (self._max_words,)
+        return WordCache, (self.max_words,)
 
     def rows(self, keys: np.ndarray, compute: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """keys: (n_units,), to (n_units, width). `compute` gives the rows for some of the units."""
@@ -65,8 +65,8 @@ class WordCache:
         order = dict(zip(new_words, count()))
         new_rows = computed.take([order[word] for word in missing_words], axis=0)
         if not (table and table.add(new_words, computed)):
-            n_kept = min(self._max_words // 2, self._max_words - len(new_words))
-            new_table = table.first_words(n_kept) if table else _Table(computed[0], self._max_words)
+            n_kept = min(self.max_words // 2, self.max_words - len(new_words))
+            new_table = table.first_words(n_kept) if table else _Table(computed[0], self.max_words)
             new_table.add(new_words, computed)
             self._table = new_table
         if not table:

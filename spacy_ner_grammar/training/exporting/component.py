@@ -24,6 +24,8 @@ from .transformer import find_transformer, transformer_graph
 _SETTINGS = "spans_key", "threshold", "overwrite", "inside_token", "set_ents"
 # Larger batches fall out of the CPU's cache. A grid has its own limit, in cells.
 _BATCH_UNITS = 2048
+# A call of ONNX Runtime costs less than one of PyTorch.
+_MOST_PADDING = 80
 _N_SAMPLE_WORDS = 1024
 _SAMPLE_LENGTH = 32
 
@@ -63,7 +65,7 @@ def export_component(pipe: EntityPipe, *, int8: bool, own_vectors: bool) -> Part
     network_int8 = int8 and pipe.model.tok2vec is None
     windowing = pipe.features.windowing
     if not pipe.nested:
-        windowing = replace(windowing, batch_units=_BATCH_UNITS)
+        windowing = replace(windowing, batch_units=_BATCH_UNITS, most_padding=_MOST_PADDING)
     description = {
         "kind": _kind(pipe),
         # The same memory holds four times as many rows in int8.

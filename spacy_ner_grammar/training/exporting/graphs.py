@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ...layers.embeddings import HashEmbedding
 from ...layers.encoders import Bidirectional
+from ...layers.input import Input
 from ...layers.int8 import INPUT_LEVELS
 from ...layers.network import Network
 from ...models.adapter import BlueprintShim
@@ -20,7 +21,7 @@ from ...runtime.units import Units
 from .grid import WideSide, has_ranked_attention
 from .integers import IntegerLinear, IntegerTable
 from .recurrent import IntegerLstm, Recurrent
-from .tracing import replaced, trace
+from .tracing import Function, replaced, trace
 
 # Below this many weights, scaling a layer's input costs more than integers save.
 _LEAST_WEIGHTS = 1 << 15
@@ -37,9 +38,19 @@ def _score(network: Network, batch: dict[str, Any]) -> dict[str, Tensor]:
     return network(Batch(**batch)).named()
 
 
-def _project_to_levels(network: Network, words: dict[str, Tensor], *, step: float) -> dict[str, Tensor]:
-    levels = _project(network, words)["projected"] / step
-    return {"projected": levels.round().clamp(-INPUT_LEVELS, INPUT_LEVELS).to(torch.int8)}
+class _WordLevels(nn.Module):
+    """`Input.project_words` in integers, with its result as a whole number of steps."""
+
+    def __init__(self, input: Input, step: float) -> None:
+        super().__init__()
+        self.words, self.projection, self.step = input.words, input.projection, step
+        if isinstance(input.projection, nn.Linear):
+            weight = input.projection.weight[:, : input.words.width]
+            self.projection = IntegerLinear(weight, input.projection.bias)
+
+    def forward(self, words: dict[str, Tensor]) -> dict[str, Tensor]:
+        levels = self.projection(torch.cat(self.words(Words(**words)), dim=1)) / self.step
+        return {"projected": levels.round().clamp(-INPUT_LEVELS, INPUT_LEVELS).to(torch.int8)}
 
 
 def _score_from_levels(network: Network, batch: dict[str, Tensor], *, step: float) -> dict[str, Tensor]:
@@ -101,7 +112,7 @@ def _in_integers(name: str, layer: nn.Module, peaks: dict[str, float]) -> nn.Mod
         return IntegerTable(layer.weight, hashed=True)
     # The input's layers are applied in parts, or to no rows at all.
     if type(layer) is nn.Linear and layer.weight.numel() >= _LEAST_WEIGHTS and not name.startswith("input."):
-        return IntegerLinear(layer)
+        return IntegerLinear(layer.weight, layer.bias)
     return _in_floats(name, layer)
 
 
@@ -111,12 +122,15 @@ def network_graphs(shim: BlueprintShim, sample: list[Doc], *, int8: bool) -> dic
     words, batch = _example(shim, sample)
     outputs, peaks = _run(shim.network, batch)
     network = replaced(shim.network, partial(_in_integers, peaks=peaks) if int8 else _in_floats)
-    project, score = _project, _score
+    projector: nn.Module = network
+    project: Function = _project
+    score: Function = _score
     if int8 and words:
         step = _HEADROOM * float(np.abs(batch["projected"]).max()) / INPUT_LEVELS
-        project, score = partial(_project_to_levels, step=step), partial(_score_from_levels, step=step)
+        projector, project = _WordLevels(network.input, step), _WordLevels.forward
+        score = partial(_score_from_levels, step=step)
         batch["projected"] = batch["projected"].astype(np.int8)
     graphs = {NETWORK: trace(network, score, _with_matches(batch), outputs, ragged=("mask",))}
     if words:
-        graphs[WORDS] = trace(network, project, words, ["projected"], ragged=("spelling", "spelled"))
+        graphs[WORDS] = trace(projector, project, words, ["projected"], ragged=("spelling", "spelled"))
     return graphs

@@ -18,14 +18,14 @@ def to_levels(weight: Tensor, n_levels: int = WEIGHT_LEVELS) -> tuple[Tensor, Te
 class IntegerLinear(nn.Module):
     """It can be traced, but not run."""
 
-    def __init__(self, layer: nn.Linear) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        levels, steps = to_levels(layer.weight)
+        levels, steps = to_levels(weight)
         self.levels = nn.Buffer(levels.T.contiguous())
         self.steps = nn.Buffer(steps)
         self.input_step = nn.Buffer(torch.tensor(1 / INPUT_LEVELS, dtype=torch.float32))
         self.zero = nn.Buffer(torch.tensor(ZERO, dtype=torch.uint8))
-        self.bias = layer.bias
+        self.bias = bias
 
     def forward(self, x: Tensor) -> Tensor:
         """x: (..., input_width) to (..., width)."""

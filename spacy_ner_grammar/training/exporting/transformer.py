@@ -68,7 +68,7 @@ def _encode(encoder: nn.Module, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def _in_integers(name: str, layer: nn.Module) -> nn.Module | None:
     if isinstance(layer, nn.Linear):
-        return IntegerLinear(layer)
+        return IntegerLinear(layer.weight, layer.bias)
     if name.endswith("word_embeddings") and isinstance(layer, PieceTable | nn.Embedding):
         return IntegerTable(layer.weight)
     return None
