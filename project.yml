@@ -12,7 +12,7 @@ vars:
   # The folder that holds your copy of ontonotes or ace.
   source: none
   # default, paper, frozen, transformer, stock, or a config file.
-  # For the distill workflows it is the teacher's, and the default is frozen.
+  # For the distill workflows it is the teacher's, and the default is transformer.
   config: default
   # For the frozen and transformer configs: a Hugging Face model or a folder, in place of the config's own.
   encoder: default

@@ -4,8 +4,10 @@ import copy
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate
+from pathlib import Path
 from typing import Any
 
+import spacy
 import torch
 from spacy.tokens import Doc
 from spacy.util import registry
@@ -24,6 +26,7 @@ _DROPOUTS = (
     "dropout",
     "attention_dropout",
 )
+_DEPTHS = "num_hidden_layers", "n_layers"
 _MOST_PIECES = 512
 
 
@@ -72,35 +75,47 @@ class TransformerShim(NetworkShim):
         self._in_integers = None
 
 
-def _load(name: str, n_layers: int | None, dropout: float) -> tuple[Any, Any]:
-    from transformers import AutoConfig, AutoModel, AutoTokenizer
+def _pretrained(name: str) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    """A Hugging Face encoder's `cfg` for the shim, and its weights."""
+    from transformers import AutoModel, AutoTokenizer
 
     try:
-        config = AutoConfig.from_pretrained(name)
-        config.update({key: dropout for key in _DROPOUTS if hasattr(config, key)})
-        config.num_hidden_layers = min(n_layers or config.num_hidden_layers, config.num_hidden_layers)
-        encoder = AutoModel.from_pretrained(name, config=config, dtype=torch.float32)
+        encoder = AutoModel.from_pretrained(name, dtype=torch.float32)
         tokenizer = AutoTokenizer.from_pretrained(name)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot load this transformer: {error}", name) from error
-    encoder.pooler = None
-    return encoder, tokenizer
+    sizes = {
+        "config": encoder.config.to_dict(),
+        "tokenizer": tokenizer.backend_tokenizer.to_str(),
+        "max_pieces": min(tokenizer.model_max_length, _MOST_PIECES),
+        "padding_id": tokenizer.pad_token_id,
+    }
+    return sizes, encoder.state_dict()
 
 
-def _init(model: Model, X: object = None, Y: object = None, *, load: Callable) -> None:
-    encoder, tokenizer = load()
+def _fine_tuned(folder: str) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    """The same, of the encoder inside a trained pipeline."""
+    for _, pipe in spacy.load(folder).components:
+        model = getattr(pipe, "model", None)
+        for node in model.walk() if isinstance(model, Model) else ():
+            for shim in node.shims:
+                if isinstance(shim, TransformerShim):
+                    return dict(shim.cfg), shim.network.encoder.state_dict()
+    raise InputError("this pipeline has no encoder that `--config transformer` trained", folder)
+
+
+def _init(
+    model: Model, X: object = None, Y: object = None, *, name: str, n_layers: int | None, dropout: float
+) -> None:
+    sizes, weights = _fine_tuned(name) if Path(name, "config.cfg").is_file() else _pretrained(name)
+    config = sizes["config"] | {key: dropout for key in _DROPOUTS if key in sizes["config"]}
+    depth = next(key for key in _DEPTHS if key in config)
+    config[depth] = min(n_layers or config[depth], config[depth])
     shim = model.shims[0]
     assert isinstance(shim, TransformerShim)
-    shim.build(
-        {
-            "config": encoder.config.to_dict(),
-            "tokenizer": tokenizer.backend_tokenizer.to_str(),
-            "max_pieces": min(tokenizer.model_max_length, _MOST_PIECES),
-            "padding_id": tokenizer.pad_token_id,
-        },
-        {},
-    )
-    shim.network.encoder.load_state_dict(encoder.state_dict())
+    shim.build(sizes | {"config": config}, {})
+    encoder = shim.network.encoder
+    encoder.load_state_dict({key: weights[key] for key in encoder.state_dict()})
     model.set_dim("nO", shim.network.width, force=True)
 
 
@@ -135,8 +150,8 @@ def build_transformer(
     averaging: float = 0.0,
     learn_rate_scale: float = 1.0,
 ) -> Model:
-    """A Hugging Face encoder, by name or folder, as a `tok2vec`. docs/training.md explains the settings."""
+    """A Hugging Face encoder, or a trained pipeline's, as a `tok2vec`. docs/training.md has the settings."""
     make = partial(_make, frozen_layers=frozen_layers, mixed_precision=mixed_precision)
     shim = TransformerShim(make, int8=int8, averaging=averaging, learn_rate_scale=learn_rate_scale)
-    init = partial(_init, load=partial(_load, name, n_layers, dropout))
+    init = partial(_init, name=name, n_layers=n_layers, dropout=dropout)
     return Model("transformer", _forward, init=init, dims={"nO": None}, shims=[shim])

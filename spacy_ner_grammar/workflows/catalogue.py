@@ -1,6 +1,6 @@
 """The corpora that the workflows know: where each comes from, whom to credit, and how it is used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 SPLITS = ("train", "dev", "test")
@@ -28,13 +28,24 @@ class Part(NamedTuple):
     download: Download | None = None
 
 
+class FineTuning(NamedTuple):
+    """How a corpus's transformer is trained. All but `epochs` name another corpus."""
+
+    epochs: int = 5
+    together_with: str | None = None
+    """Its training split is trained on too."""
+    starts_from: str | None = None
+    """Its fine-tuned encoder is the starting point."""
+    same_as: str | None = None
+    """Its pipeline was trained on this corpus too, and serves as it is."""
+
+
 @dataclass(frozen=True)
 class Corpus:
     """`parts` start with train, dev and test. A licensed corpus has none: the user brings it.
 
-    `related` names a corpus whose training text is close enough to distil on. A transformer is
-    fine-tuned on the training split of `trained_with` too. With `types`, a label such as `PER:Individual`
-    becomes its type, and those of any other type are left out.
+    `related` names a corpus whose training text is close enough to distil on. With `types`, a label such
+    as `PER:Individual` becomes its type, and those of any other type are left out.
     """
 
     model: str
@@ -46,7 +57,7 @@ class Corpus:
     grammar: str | None = None
     on_own_tokens: bool = False
     related: str | None = None
-    trained_with: str | None = None
+    fine_tuning: FineTuning = field(default_factory=FineTuning)
     types: tuple[str, ...] = ()
 
     @property
@@ -111,7 +122,7 @@ CORPORA = {
         ),
         grammar="pretrained",
         related="norne-nno",
-        trained_with="norne-nno",
+        fine_tuning=FineTuning(epochs=2, together_with="norne-nno"),
     ),
     "norne-nno": Corpus(
         "norg",
@@ -127,7 +138,7 @@ CORPORA = {
             "6b99cafd7019ed6d1eea1b51a0707df89cad597fe588b5987b9f278ffd87588c",
         ),
         grammar="treebank",
-        trained_with="norne-nob",
+        fine_tuning=FineTuning(same_as="norne-nob"),
         related="norne-nob",
     ),
     "dane": Corpus(
@@ -139,6 +150,7 @@ CORPORA = {
         _DANE,
         grammar="pretrained",
         related="norne-nob",
+        fine_tuning=FineTuning(epochs=3, starts_from="norne-nob"),
     ),
     "turku": Corpus(
         "norg",
@@ -155,6 +167,7 @@ CORPORA = {
             "b8940ba922bcd67809e862df611d5fb17f462d7c65d0ac60a15b09ad12bb704a",
         ),
         grammar="pretrained",
+        fine_tuning=FineTuning(epochs=2, starts_from="norne-nob"),
     ),
     "weibo": Corpus(
         "bem",

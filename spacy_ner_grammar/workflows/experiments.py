@@ -32,9 +32,6 @@ from .catalogue import CORPORA, Corpus
 Entities = list[set[Entity]]
 """A set for each sentence."""
 
-# For a corpus on its own. The config's fewer epochs suit Bokmål and Nynorsk together.
-_TRANSFORMER_EPOCHS = 5
-
 
 def _current_commit() -> str:
     """The commit of the checkout that this code is in."""
@@ -104,8 +101,20 @@ class Experiment:
     @property
     def extra_corpora(self) -> list[str]:
         """The other corpora that are trained on."""
-        together = self.config == "transformer" and self.corpus.trained_with
+        together = self.config == "transformer" and self.corpus.fine_tuning.together_with
         return [together] if together else []
+
+    @property
+    def earlier_run(self) -> Self | None:
+        """The run of another corpus that this one starts from, or is a copy of."""
+        other = self.corpus.fine_tuning.starts_from or self.corpus.fine_tuning.same_as
+        if self.config != "transformer" or not other:
+            return None
+        if self.corpus.fine_tuning.same_as:
+            return replace(self, corpus_name=other)
+        return (
+            replace(self, corpus_name=other, grammar="default", seed=0) if self.encoder == "default" else None
+        )
 
     @property
     def variant(self) -> str:
@@ -148,9 +157,13 @@ class Experiment:
         overrides: dict[str, object] = {"system.seed": self.seed}
         if corpus.on_own_tokens:
             overrides |= {"corpora.train.given": "mixed", "corpora.dev.given": "tokens"}
-        if self.config == "transformer" and not self.extra_corpora:
-            overrides["training.max_epochs"] = _TRANSFORMER_EPOCHS
+        if self.config == "transformer":
+            overrides["training.max_epochs"] = corpus.fine_tuning.epochs
         corpora = [corpus, *(CORPORA[name] for name in self.extra_corpora)]
+        encoder = None if self.encoder == "default" else self.encoder
+        if earlier := self.earlier_run:
+            encoder = str(earlier.output / BEST)
+            corpora += [CORPORA[name] for name in (earlier.corpus_name, *earlier.extra_corpora)]
         return TrainingJob(
             train=self.data / "train.spacy",
             dev=self.data / "dev.spacy",
@@ -159,7 +172,7 @@ class Experiment:
             lang=corpus.lang,
             config=self.config,
             grammar=self.grammar_source,
-            encoder=None if self.encoder == "default" else self.encoder,
+            encoder=encoder,
             extra=[Path("corpus", name, "train.spacy") for name in self.extra_corpora],
             overrides=overrides,
             gpu_id=gpu_id,

@@ -33,6 +33,23 @@ def test_it_is_fine_tuned_above_its_frozen_layers_and_loads_without_its_source(f
         assert tiny.scores(tiny.run(loaded, text), factory) == tiny.scores(tiny.run(nlp, text), factory)
 
 
+def test_a_trained_pipeline_serves_as_the_encoder_of_another(tiny_bert, saved, tmp_path):
+    nlp = tiny.overfit("norg", settings(tiny_bert))
+    nlp.to_disk(tmp_path)
+    docs = [nlp.make_doc("Kari bor i Bodø")]
+    fine_tuned = nlp.get_pipe("norg").model.tok2vec.predict(docs)[0]
+    assert build_transformer(str(tmp_path)).initialize().predict(docs)[0] == pytest.approx(
+        fine_tuned, abs=1e-6
+    )
+    assert build_transformer(str(tiny_bert)).initialize().predict(docs)[0] != pytest.approx(
+        fine_tuned, abs=0.01
+    )
+    shallow = build_transformer(str(tmp_path), n_layers=1).initialize()
+    assert len(shallow.shims[0].network.encoder.encoder.layer) == 1
+    with pytest.raises(InputError, match="this pipeline has no encoder"):
+        build_transformer(str(saved / "norg")).initialize()
+
+
 def test_each_word_is_given_its_own_pieces_however_long_the_text(tiny_bert):
     model = build_transformer(str(tiny_bert)).initialize()
     words = ["Kari", "bor", "i", "Bodø"] * 200
