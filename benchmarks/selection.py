@@ -17,6 +17,7 @@ from spacy.tokens import Doc
 import spacy_ner_grammar
 from spacy_ner_grammar.cli.training_setup import parse_overrides
 from spacy_ner_grammar.formats import read_docs
+from spacy_ner_grammar.training.result import TrainingResult
 
 app = typer.Typer(add_completion=False)
 
@@ -32,27 +33,28 @@ def take_words(order: Iterable[int], sentences: list[Doc], n_words: int) -> list
     return taken
 
 
-def simulate(
-    sentences: list[Doc], budgets: list[int], seed: int, *, selecting: bool, **options: Any
-) -> list[float]:
-    """Dev F1 after annotating up to each budget. Both ways start from the same random sentences."""
-    left = random.Random(seed).sample(range(len(sentences)), len(sentences))
-    annotated: list[int] = []
-    scores: list[float] = []
+def simulate(sentences: list[Doc], budgets: list[int], seed: int, **options: Any) -> list[list[float]]:
+    """Dev F1 after annotating up to each budget: at random, and by `select`. They share the first round."""
+    shuffled = random.Random(seed).sample(range(len(sentences)), len(sentences))
+
+    def train(numbers: list[int], output: Path) -> TrainingResult:
+        gold = [sentences[i] for i in numbers]
+        return spacy_ner_grammar.train(gold, output=output, overwrite=True, quiet=True, **options)
+
     with tempfile.TemporaryDirectory() as folder:
-        for budget in budgets:
-            order = left
-            if selecting and annotated:
-                texts = [sentences[i].text for i in left]
-                chosen = spacy_ner_grammar.select(Path(folder, "model-best"), texts, n=len(texts)).passages
-                order = [left[passage.line - 1] for passage in chosen]
-            annotated += take_words(order, sentences, budget - sum(len(sentences[i]) for i in annotated))
+        annotated = take_words(shuffled, sentences, budgets[0])
+        model = train(annotated, Path(folder, "selected"))
+        at_random, selected = [model.score], [model.score]
+        for budget in budgets[1:]:
+            at_random.append(train(take_words(shuffled, sentences, budget), Path(folder, "random")).score)
             done = set(annotated)
-            left = [i for i in left if i not in done]
-            gold = [sentences[i] for i in annotated]
-            result = spacy_ner_grammar.train(gold, output=folder, overwrite=True, quiet=True, **options)
-            scores.append(100 * result.score)
-    return scores
+            left = [i for i in shuffled if i not in done]
+            n_words = budget - sum(len(sentences[i]) for i in annotated)
+            chosen = spacy_ner_grammar.select(model.path, [sentences[i].text for i in left], n=n_words)
+            annotated += take_words((left[each.line - 1] for each in chosen.passages), sentences, n_words)
+            model = train(annotated, model.output)
+            selected.append(model.score)
+    return [at_random, selected]
 
 
 def words_to_reach(target: float, budgets: list[int], scores: np.ndarray) -> float | None:
@@ -70,29 +72,25 @@ def main(
     corpus: Annotated[Path, typer.Argument(help="A folder with train.spacy and dev.spacy.")],
     lang: Annotated[str, typer.Option()],
     base: str | None = None,
-    words: Annotated[int, typer.Option(help="The words annotated in each round.")] = 5000,
-    rounds: int = 6,
+    words: Annotated[str, typer.Option(help="The words annotated after each round.")] = "3000,9000,15000",
     seeds: int = 3,
 ) -> None:
     """Further options override the config."""
     sentences = read_docs(corpus / "train.spacy", spacy.blank(lang), sentences=True)[0]
-    budgets = [words * number for number in range(1, rounds + 1)]
+    budgets = [int(number) for number in words.split(",")]
     options = {"dev": corpus / "dev.spacy", "lang": lang, "base": base, "grammar": "none"}
-    curves = {}
-    for selecting in False, True:
-        runs = []
-        for seed in range(seeds):
-            overrides = {"system.seed": seed} | parse_overrides(list(ctx.args))
-            runs.append(
-                simulate(sentences, budgets, seed, selecting=selecting, overrides=overrides, **options)
-            )
-        curves[selecting] = np.mean(runs, axis=0)
+    overrides = parse_overrides(list(ctx.args))
+    runs = [
+        simulate(sentences, budgets, seed, overrides={"system.seed": seed} | overrides, **options)
+        for seed in range(seeds)
+    ]
+    random_curve, select_curve = 100 * np.mean(runs, axis=0)
     print("| Words annotated | Random | `select` |\n|--:|--:|--:|")
-    for budget, at_random, selected in zip(budgets, curves[False], curves[True], strict=True):
+    for budget, at_random, selected in zip(budgets, random_curve, select_curve, strict=True):
         print(f"| {budget:,} | {at_random:.1f} | {selected:.1f} |")
-    target = curves[False][-1]
-    needed = words_to_reach(target, budgets, curves[True])
-    needed_at_random = words_to_reach(target, budgets, curves[False])
+    target = random_curve[-1]
+    needed = words_to_reach(target, budgets, select_curve)
+    needed_at_random = words_to_reach(target, budgets, random_curve)
     if needed is None or needed_at_random is None:
         print("\n`select` does not reach the last F1 of random choice.")
     else:

@@ -11,6 +11,7 @@ from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokeni
 
 from ...errors import InputError
 from ...formats.texts.passages import word_extents
+from ...layers.transformer import has_fast_bfloat16
 from ...runtime.candidates import Candidates
 from ...runtime.entities import Entity
 
@@ -112,6 +113,8 @@ class TokenClassifier:
         for batch in minibatch(by_length, _BATCH_WINDOWS):
             pieces = {"input_ids": [windows[i] for i in batch]}
             inputs = self._tokenizer.pad(pieces, padding_side="right", return_tensors="pt")
-            with torch.inference_mode():
-                logits = self._model(**inputs.to(self._model.device)).logits
+            device = self._model.device
+            half_precision = torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
+            with torch.inference_mode(), half_precision:
+                logits = self._model(**inputs.to(device)).logits.float()
             yield from zip(batch, logits.softmax(-1).cpu().numpy(), strict=True)
