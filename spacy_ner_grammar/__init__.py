@@ -13,6 +13,7 @@ _API = {
     "export": "training.exporting.api",
     "cascade": "training.cascading.api",
     "audit": "training.auditing",
+    "add_names": "training.names",
 }
 __all__ = list(_API)
 

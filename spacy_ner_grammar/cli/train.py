@@ -27,6 +27,9 @@ def train(
     silver: Annotated[
         list[Path] | None, Option(help="A teacher's labels, from `annotate`. Repeatable.")
     ] = None,
+    names: Annotated[
+        list[str] | None, Option(help="A list of known names, or `training` for the data's. Repeatable.")
+    ] = None,
     format: Annotated[str | None, Option(help="The files' format, as for `convert`.")] = None,
     labels: Annotated[str | None, Option(help=LABELS_HELP)] = None,
     refit: Annotated[bool, Option("--refit", help="At the end, train again on dev too.")] = False,
@@ -59,6 +62,7 @@ def train(
         rehearse=rehearse,
         extra=extra or (),
         silver=silver or (),
+        names=names or (),
         format=format,
         labels=labels,
         refit=refit,

@@ -1,9 +1,11 @@
 """Lists of names: a table of name and label, or the patterns of spaCy's `entity_ruler`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..runtime.names import LONGEST_NAME, Name
 from .texts.files import InputFile, read_file
 from .texts.kinds import InputFormat
 from .texts.records import Reject, matching_names
@@ -13,10 +15,12 @@ _NAME_FIELDS = ("pattern", "name", "text")
 _EXPECTED = "A list of names has the columns `name` and `label`, or is JSONL with `pattern` and `label`"
 
 
-def read_patterns(path: Path) -> list[dict[str, Any]]:
-    """The list as patterns for an `entity_ruler`."""
+def _entries(path: Path) -> Iterator[tuple[str | list, str, int | None]]:
+    """Each entry's name or token pattern, its label and its line."""
+    if path.suffix.lower() not in NAME_LIST_SUFFIXES:
+        raise InputError(f"a list of names must end in one of {', '.join(NAME_LIST_SUFFIXES)}", path)
     file = InputFile(path, str(path), InputFormat(path.suffix.lower().lstrip(".")))
-    patterns = []
+    is_empty = True
     for item in read_file(file, "label", in_folder=False):
         if isinstance(item, Reject):
             raise InputError(f"{item.reason}. {_EXPECTED}.", item.file, item.line)
@@ -26,7 +30,37 @@ def read_patterns(path: Path) -> list[dict[str, Any]]:
             pattern = " ".join(pattern.split())
         if not pattern or not isinstance(pattern, str | list) or not item.text.strip():
             raise InputError(f"no name or no label. {_EXPECTED}.", item.file, item.line)
-        patterns.append({"label": item.text.strip(), "pattern": pattern})
-    if not patterns:
+        is_empty = False
+        yield pattern, item.text.strip(), item.line
+    if is_empty:
         raise InputError(f"holds no names. {_EXPECTED}.", path)
-    return patterns
+
+
+def read_patterns(path: Path) -> list[dict[str, Any]]:
+    """The list as patterns for an `entity_ruler`."""
+    return [{"label": label, "pattern": pattern} for pattern, label, _ in _entries(path)]
+
+
+def _spelled_out(tokens: list, label: str) -> Name | None:
+    """The name that a token pattern stands for, if it is only words."""
+    if not all(isinstance(token, dict) and len(token) == 1 for token in tokens):
+        return None
+    keys, words = zip(*((key.upper(), word) for token in tokens for key, word in token.items()), strict=True)
+    if not set(keys) <= {"ORTH", "TEXT", "LOWER"} or not all(isinstance(word, str) for word in words):
+        return None
+    return Name(" ".join(words), label, any_case="LOWER" in keys)
+
+
+def read_names(path: Path) -> Iterator[Name]:
+    """The list as plain names. A token pattern that uses LOWER matches in any letter case."""
+    for pattern, label, line in _entries(path):
+        name = Name(pattern, label) if isinstance(pattern, str) else _spelled_out(pattern, label)
+        if name is None or not name.text.strip():
+            raise InputError(
+                "this pattern is more than words (ORTH, TEXT or LOWER): give it to an entity_ruler",
+                path,
+                line,
+            )
+        if len(name.text) > LONGEST_NAME:
+            raise InputError(f"a name may have {LONGEST_NAME} characters at most", path, line)
+        yield name

@@ -10,7 +10,7 @@ from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc
 from spacy.training import Example, validate_examples
-from spacy.util import logger, minibatch
+from spacy.util import logger
 from spacy.vectors import Vectors
 from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer, set_dropout_rate
@@ -27,9 +27,8 @@ from ..runtime.learned import Learned
 from ..runtime.recognisers.base import Narrow, Recogniser, check_threshold
 from ..runtime.units import Units
 from . import storage
+from .calibrating import fit_scores
 from .soft import SOFT_KEY, draw_entities
-
-_CALIBRATION_THRESHOLD = 0.15
 
 
 class EntityPipe(Recogniser, TrainablePipe):
@@ -197,20 +196,12 @@ class EntityPipe(Recogniser, TrainablePipe):
         return losses
 
     def calibrate(self, examples: Iterable[Example]) -> None:
-        """Fit the scores to held-out examples, whose predicted Docs have been through the earlier pipes."""
-        self.learned.calibration = Calibration()
-        probabilities, correct = [], []
-        for batch in minibatch(examples, size=256):
-            predictions = self.predict(
-                [example.predicted for example in batch], threshold=_CALIBRATION_THRESHOLD
-            )
-            for example, prediction in zip(batch, predictions, strict=True):
-                gold = self._gold(example.reference)
-                wanted = set(gold.entities)
-                for entity in filter(gold.judges, prediction.entities):
-                    probabilities.append(prediction.entities[entity])
-                    correct.append(entity in wanted)
-        self.learned.calibration = Calibration.fit(probabilities, correct)
+        """Fit the scores, and the weight of any known names, to held-out examples.
+
+        Their predicted Docs must have been through the earlier pipes.
+        """
+        judged = [(example.predicted, self._gold(example.reference)) for example in examples]
+        fit_scores(self, judged)
 
     def _restore(self, read: Callable[[str], bytes], folder: str, exclude: Iterable[str]) -> Self:
         self.learned = storage.restore(self.model, read, folder, exclude)

@@ -1,4 +1,4 @@
-"""A component's stored form: `cfg` (JSON), `weights.safetensors`, and `tok2vec` if it has an encoder."""
+"""A component's stored form: `cfg` (JSON) and `weights.safetensors`, with any `tok2vec` and `names.npz`."""
 
 from collections.abc import Callable, Iterable
 
@@ -11,7 +11,7 @@ WEIGHTS, TOK2VEC = "weights.safetensors", "tok2vec"
 
 
 def dump(learned: Learned, model: NetworkModel, exclude: Iterable[str]) -> dict[str, bytes]:
-    files = {CFG: learned.to_bytes(FORMAT_VERSION), WEIGHTS: model.shim.to_bytes()}
+    files = learned.to_files(FORMAT_VERSION) | {WEIGHTS: model.shim.to_bytes()}
     if model.tok2vec is not None and TOK2VEC not in exclude:
         files[TOK2VEC] = model.tok2vec.to_bytes()
     return files
@@ -21,8 +21,7 @@ def restore(
     model: NetworkModel, read: Callable[[str], bytes], folder: str, exclude: Iterable[str]
 ) -> Learned:
     """Load the model from the files that `read` gives by name. `folder` is for messages."""
-    with reading(f"{folder}/{CFG}"):
-        learned, version = Learned.from_bytes(read(CFG), FORMAT_VERSION, f"{folder}/{CFG}")
+    learned, version = Learned.from_files(read, FORMAT_VERSION, folder)
     with reading(f"{folder}/{WEIGHTS}"):
         weights = read(WEIGHTS)
         if weights and version == 1:

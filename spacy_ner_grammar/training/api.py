@@ -57,6 +57,7 @@ def train(
     rehearse: bool = True,
     extra: Iterable[Gold] | PathLike = (),
     silver: Iterable[PathLike] | PathLike = (),
+    names: Iterable[PathLike] | PathLike = (),
     format: str | None = None,
     labels: Labels = None,
     refit: bool = False,
@@ -78,6 +79,7 @@ def train(
     from_model: a trained pipeline to fine-tune. With `rehearse`, it keeps what it knew.
     extra: further training corpora. A label that one lacks is unknown there.
     silver: files of a teacher's labels, from `annotate`.
+    names: lists of known names, or "training" for the names in `data`.
     format, labels: as for `convert`.
     refit: once dev has chosen the length and the calibration, train again on dev too.
     overrides: config settings by their dotted names, as in {"system.seed": 1}.
@@ -101,6 +103,7 @@ def train(
             rehearse=rehearse,
             extra=extras,
             silver=[Path(path) for path in _several(silver)],
+            names=[os.fspath(path) for path in _several(names)],
             format=format,
             labels=labels,
             refit=refit,

@@ -20,6 +20,7 @@ from .data.infixes import add_infixes, count_unreachable, learn_infixes
 from .device import training_device
 from .distilling.setup import add_silver
 from .grammar import use_grammar
+from .names import use_names
 from .options import TrainingJob
 from .refit import train_and_refit
 from .result import BEST, CHECKPOINT, TrainingResult
@@ -71,10 +72,11 @@ def _train(job: TrainingJob) -> TrainingResult:
         config["training"]["patience"] = 0
         if trained:
             config["training"]["before_to_disk"] = None
+    labels = sorted({*count_labels(splits.train, flat=flat), *old_labels})
     if job.silver:
-        add_silver(
-            config, job.silver, job.output / "corpus", {*count_labels(splits.train, flat=flat), *old_labels}
-        )
+        add_silver(config, job.silver, job.output / "corpus", labels)
+    if job.names:
+        use_names(job, config, splits.train, labels)
     config = fitting.override(config, job.overrides)
     if not flat:
         _use_spans_key(job, config, splits, trained)

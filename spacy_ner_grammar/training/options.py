@@ -31,6 +31,7 @@ class TrainingJob:
     rehearse: bool = True
     extra: Sequence[Path] = ()
     silver: Sequence[Path] = ()
+    names: Sequence[str] = ()
     format: str | None = None
     labels: Labels = None
     refit: bool = False
@@ -71,6 +72,8 @@ class TrainingJob:
         if self.grammar and (self.config == "stock" or not self.description.reads_grammar):
             readers = " and ".join(model.name for model in MODELS.values() if model.reads_grammar)
             raise InputError(f"--grammar is for {readers}; {self.component} reads none")
+        if self.names and self.config == "stock":
+            raise InputError(f"--names is for our own components; {self.component} takes none")
         if self.from_model and (self.base or self.grammar or self.encoder or self.config != "default"):
             raise InputError(
                 "--from takes all from that pipeline: leave out --base, --grammar, --encoder and --config"

@@ -1,12 +1,14 @@
 """An exported pipeline against the trained one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import spacy
 import tiny
 from spacy.tokens import Span
 
-from spacy_ner_grammar import evaluate
+from spacy_ner_grammar import add_names, evaluate
 from spacy_ner_grammar.runtime.entities import output_key
 from spacy_ner_grammar.training.exporting.assembly import export_pipeline
 
@@ -31,6 +33,20 @@ def assert_same_outputs(trained, exported, texts, tolerance):
 @IN_FLOATS
 def test_floats_give_the_same_outputs_at_any_size(trained, exported, varied_texts):
     assert_same_outputs(trained, exported, varied_texts, 1e-4)
+
+
+@pytest.mark.parametrize("factory", ["tcaa"])
+def test_known_names_are_exported_and_can_be_added_afterwards(trained, exported, tmp_path):
+    text = "Nothing was seen today ."
+    assert tiny.found(exported(text), "tcaa") == []
+    for nlp in trained, exported:
+        add_names(nlp, [("seen today", "cell")])
+        learned = nlp.get_pipe("tcaa").learned
+        learned.names = replace(learned.names, weight=60.0)
+    export_pipeline(trained, int8=False).to_disk(tmp_path / "before")
+    exported.to_disk(tmp_path / "after")
+    for name in "before", "after":
+        assert tiny.found(spacy.load(tmp_path / name)(text), "tcaa") == [("cell", "seen today")]
 
 
 @IN_FLOATS

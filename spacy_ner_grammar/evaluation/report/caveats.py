@@ -56,7 +56,10 @@ def lookup_advice(lookup: dict[str, Any]) -> Iterator[str]:
     """A warning if looking up the training names scores higher than the model."""
     if lookup["difference"]["f1"] < 0:
         f1 = percent(lookup["other"]["f1"])
-        yield f"A plain look-up of the training names beats the model, with F1 {f1}."
+        yield (
+            f"A plain look-up of the training names beats the model, with F1 {f1}. "
+            "`train --names training` gives the model that list."
+        )
 
 
 def _gold_labels(run: Run) -> set[str]:

@@ -128,7 +128,7 @@ class Cascade(Pipe):
         return self.first.score(examples, **kwargs)  # type: ignore[attr-defined]
 
     def _cfg_bytes(self) -> bytes:
-        return Learned(list(self.labels)).to_bytes(FORMAT_VERSION)
+        return Learned(list(self.labels)).to_files(FORMAT_VERSION)[CFG]
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         Path(path).mkdir(parents=True, exist_ok=True)
@@ -136,8 +136,7 @@ class Cascade(Pipe):
         self.second.to_disk(Path(path, SECOND))
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        with reading(f"{path}/{CFG}"):
-            Learned.from_bytes(Path(path, CFG).read_bytes(), FORMAT_VERSION, f"{path}/{CFG}")
+        Learned.from_files(lambda name: Path(path, name).read_bytes(), FORMAT_VERSION, str(path))
         with reading(f"{path}/{SECOND}"):
             self.second = load_model_from_path(Path(path, SECOND))
         return self
@@ -149,7 +148,7 @@ class Cascade(Pipe):
     def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
         with reading(self.name):
             parts = srsly.msgpack_loads(bytes_data)
-            Learned.from_bytes(parts[CFG], FORMAT_VERSION, self.name)
+            Learned.from_files(parts.__getitem__, FORMAT_VERSION, self.name)
             config = load_config_from_str(parts["config"])
             self.second = get_lang_class(config["nlp"]["lang"]).from_config(config).from_bytes(parts[SECOND])
         return self

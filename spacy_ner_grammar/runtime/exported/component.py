@@ -58,7 +58,7 @@ class ExportedPipe(Recogniser, Pipe):
         if parts.description["kind"] != self.kind:
             raise ValueError(f"a {parts.description['kind']} model, where the component is {self.kind}")
         self._model = ExportedModel(parts, self._n_threads)
-        self.learned = parts.learned
+        self.learned = parts.learned  # The same object, so that names added later are saved.
         # A string that is first added inside nlp.memory_zone() vanishes with it.
         for label in self.labels:
             self.vocab.strings.add(label)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..learned import CFG, Learned, reading
+from ..learned import Learned, reading
 
 FORMAT_VERSION = 1
 MANIFEST, TABLES = "export.json", "tables.npz"
@@ -30,7 +30,7 @@ class Parts:
         """Each file's contents, by name."""
         tables = io.BytesIO()
         np.savez(tables, allow_pickle=False, **self.tables)
-        files = {CFG: self.learned.to_bytes(FORMAT_VERSION), TABLES: tables.getvalue(), **self.graphs}
+        files = self.learned.to_files(FORMAT_VERSION) | {TABLES: tables.getvalue()} | self.graphs
         checksums = {name: zlib.crc32(data) for name, data in files.items()}
         manifest = {"format_version": FORMAT_VERSION, "checksums": checksums, "model": self.description}
         return {MANIFEST: json.dumps(manifest, indent=2).encode(), **files}
@@ -55,7 +55,7 @@ class Parts:
                     raise ValueError(f"it is not the file that {MANIFEST} was written with")
                 return data
 
-        learned, _ = Learned.from_bytes(checked(CFG), FORMAT_VERSION, f"{folder}/{CFG}")
+        learned, _ = Learned.from_files(checked, FORMAT_VERSION, folder)
         with np.load(io.BytesIO(checked(TABLES))) as archive:
             tables = dict(archive)
         graphs = {name: checked(name) for name in (WORDS, NETWORK, TRANSFORMER) if name in checksums}

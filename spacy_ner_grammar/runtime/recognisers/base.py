@@ -16,6 +16,7 @@ from ..entities import Entity
 from ..features.reader import FeatureReader
 from ..features.vectors import has_fingerprint
 from ..learned import Learned
+from ..names import LONGEST_NAME, Name
 from ..units import Units
 
 Narrow = Callable[[Scores[np.ndarray]], Scores[np.ndarray]]
@@ -64,6 +65,21 @@ class Recogniser:
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(self.learned.labels)
+
+    def add_names(self, names: Iterable[tuple[str, str] | Name]) -> None:
+        """Add (name, label) pairs to the known names, which count as evidence for their labels."""
+        added = [Name(*name) for name in names]
+        labels = set(self.labels)
+        for name in added:
+            if name.label not in labels:
+                raise InputError(
+                    f"{self.name} has no label {name.label!r} for {name.text!r}, only {self.labels}"
+                )
+            if not isinstance(name.text, str) or not 0 < len(name.text.strip()) <= LONGEST_NAME:
+                raise InputError(
+                    f"a name must have 1 to {LONGEST_NAME} characters, but got {name.text!r:.60}"
+                )
+        self.learned.names = self.learned.names.extended(added, self.labels)
 
     def read_units(self, docs: list[Doc]) -> Units:
         """The Docs' units, once it is clear that they have the vectors and grammar of training."""

@@ -11,6 +11,7 @@ from spacy.training import Example
 
 from ..arrays import Scores
 from ..decoding.crf import CrfDecoder, Found
+from ..decoding.evidence import favour_tags
 from ..entities import Entity, entity_of, score_in
 from ..gold import Gold, strict_scores
 from ..spans import taken_spans, write_ents, write_group
@@ -56,6 +57,8 @@ class FlatRecogniser(Recogniser):
         predictions = self._empty_predictions(units, scores)
         if scores.emissions is None:
             return predictions
+        if names := self.learned.names:
+            favour_tags(scores.emissions, self.crf.scheme, names.find(units), names.weight)
         all_free = free.all()
         if not all_free:
             scores.emissions[~self.crf.scheme.allowed(free, given)] = -np.inf

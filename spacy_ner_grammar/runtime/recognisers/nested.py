@@ -10,12 +10,13 @@ from spacy.training import Example
 
 from ...errors import InputError
 from ..arrays import Scores
+from ..decoding.evidence import favour_cells
 from ..decoding.paths import Path, decode_entities
 from ..entities import Entity, discontinuous_key, read_entities
 from ..gold import Gold, strict_scores
 from ..spans import write_entities, write_ents
 from ..units import Units
-from .base import Prediction, Recogniser
+from .base import Narrow, Prediction, Recogniser
 
 _LEAST_PROBABILITY = 0.01
 
@@ -44,14 +45,23 @@ class NestedRecogniser(Recogniser):
     def key(self) -> str:
         return self.cfg["spans_key"]
 
+    def _scores(self, units: Units, narrow: Narrow | None) -> Scores[np.ndarray]:
+        if not len(units):
+            return Scores()
+        names = self.learned.names
+        if not names:
+            return self.run_network(units, narrow)
+        scores = self.run_network(units)
+        assert scores.types is not None and scores.links is not None
+        favour_cells(scores.types, scores.links, names.find(units), names.weight)
+        return narrow(scores) if narrow else scores
+
     def _decode_best(self, units: Units, threshold: float) -> list[Prediction]:
         floor = max(self.learned.calibration.inverse(threshold), _LEAST_PROBABILITY)
-        return self._decode(
-            units, self.run_network(units, _likeliest_labels) if len(units) else Scores(), floor
-        )
+        return self._decode(units, self._scores(units, _likeliest_labels), floor)
 
     def _decode_likely(self, units: Units, floor: float) -> list[Prediction]:
-        return self._decode(units, self.run_network(units) if len(units) else Scores(), floor)
+        return self._decode(units, self._scores(units, None), floor)
 
     def _decode(self, units: Units, scores: Scores[np.ndarray], floor: float) -> list[Prediction]:
         predictions = [Prediction() for _ in units.docs]

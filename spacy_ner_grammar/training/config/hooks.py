@@ -1,7 +1,7 @@
 """The callbacks that the configs name."""
 
-import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from spacy.language import Language
@@ -11,13 +11,18 @@ from spacy.util import registry, resolve_dot_names
 
 from ...models.table import MODELS
 from ...pipeline.base import EntityPipe
-from ...runtime.calibration import Calibration
+from ...pipeline.storage import FORMAT_VERSION
 from ...runtime.entities import read_entities
+from ...runtime.learned import Learned
 
 
 def _trained_pipes(nlp: Language) -> list[EntityPipe]:
     frozen = nlp.config.interpolate()["training"]["frozen_components"]
     return [pipe for name, pipe in nlp.components if isinstance(pipe, EntityPipe) and name not in frozen]
+
+
+def _saved(folder: Path) -> Learned:
+    return Learned.from_files(lambda name: (folder / name).read_bytes(), FORMAT_VERSION, str(folder))[0]
 
 
 @registry.callbacks("spacy_ner_grammar.calibrate.v1")
@@ -29,8 +34,9 @@ def create_calibrate(like: str | None = None) -> Callable[[Language], Language]:
 
     def copy_calibration(nlp: Language) -> Language:
         for pipe in _trained_pipes(nlp):
-            saved = json.loads(Path(str(like), pipe.name, "cfg").read_bytes())
-            pipe.learned.calibration = Calibration(*saved["calibration"])
+            saved = _saved(Path(str(like), pipe.name))
+            pipe.learned.calibration = saved.calibration
+            pipe.learned.names = replace(pipe.learned.names, weight=saved.names.weight)
         return nlp
 
     def calibrate(nlp: Language) -> Language:
