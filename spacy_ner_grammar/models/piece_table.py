@@ -14,7 +14,9 @@ from ..errors import InputError
 from ..runtime.features.piece_table import WORD_START, pack_pieces
 from .blueprint import Tables
 
-_MOST_WORDS = 600_000
+_MOST_WORDS = 1_000_000
+# A letter is in the alphabet if it is in a piece that this many words use.
+_COMMON = 20
 
 
 def _find_files(name: str) -> list[Path] | None:
@@ -31,7 +33,7 @@ def _find_files(name: str) -> list[Path] | None:
 
 
 def _commonest_pieces(tokenizer_json: str, words: Iterable[str], n_pieces: int) -> list[int]:
-    """The pieces that most words use, after WORD_START alone."""
+    """WORD_START alone, the pieces that most words use, and then other names in the words' alphabet."""
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_str(tokenizer_json)
@@ -44,6 +46,12 @@ def _commonest_pieces(tokenizer_json: str, words: Iterable[str], n_pieces: int) 
         raise InputError(f"a piece table needs a tokenizer that marks a word's start with {WORD_START}")
     for piece in start, *tokenizer.get_added_tokens_decoder():
         del counts[piece]
+    pieces = tokenizer.get_vocab()
+    alphabet = {letter for text, piece in pieces.items() if counts[piece] >= _COMMON for letter in text}
+    for text, piece in pieces.items():
+        # A piece that is a whole name is in few words, but it is where the table knows most.
+        if text.startswith(WORD_START) and text[1:2].isupper() and alphabet.issuperset(text):
+            counts[piece] += 1
     return [start, *sorted(counts, key=lambda piece: (-counts[piece], piece))[: n_pieces - 1]]
 
 

@@ -26,7 +26,7 @@ def word_settings(
     word_dropout: float = 0.3,
     pieces: str | None = None,
     piece_width: int = 192,
-    n_pieces: int = 32768,
+    n_pieces: int = 65536,
 ) -> WordSettings:
     """The features of a word. docs/norg.md explains the settings."""
     for name in attributes:

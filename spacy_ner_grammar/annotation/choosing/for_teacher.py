@@ -16,6 +16,7 @@ from spacy.util import minibatch
 from ...formats.texts.passages import UNSPACED, cut_passages, split_words
 from ...progress import progress_bar
 from ...runtime.doubt import doubt
+from ...runtime.features.words import usual_case
 from ..teachers.candidates import find_candidates
 from .greedy import DECAY, Offer, best_first
 from .repeats import Repeats
@@ -50,8 +51,11 @@ class _Entry(NamedTuple):
 
 
 def _possible_names(words: list[str]) -> set[str]:
-    """Words with a capital; in Chinese and Japanese, which have none, pairs of characters."""
-    names = {word for word in set(words) if not word.islower() and word.lower() != word}
+    """Words with a capital; in Chinese and Japanese, which have none, pairs of characters.
+
+    A long word in capitals is mostly a byline or a heading, which teachers label badly.
+    """
+    names = {word for word in set(words) if word.lower() != word and usual_case(word) == word}
     if UNSPACED.search("".join(words)):
         names.update(a + b for a, b in pairwise(words) if UNSPACED.match(a) and UNSPACED.match(b))
     return names
