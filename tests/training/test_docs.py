@@ -3,10 +3,12 @@
 import re
 import shlex
 import shutil
+from itertools import chain, product
 from pathlib import Path
 
 import pytest
 import spacy
+import srsly
 import tiny
 from spacy.cli import app as spacy_app
 from spacy.tokens import DocBin
@@ -17,17 +19,30 @@ from spacy_ner_grammar.workflows.packaging import model_card
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 APPS = {"ner-grammar": app, "spacy": spacy_app}
 
 
+def examples_in(page):
+    """Python as a string, and commands as lists of words."""
+    for kind, code in re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
+        lines = [shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines()]
+        commands = [words for words in lines if words and words[0] in APPS and words[1] != "project"]
+        # The Ray examples and the workflows have tests of their own.
+        if not re.search(r"\bray\b", code) and (kind == "python" or commands):
+            yield code if kind == "python" else commands
+
+
 def examples():
-    for page in PAGES:
-        for kind, code in re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
-            lines = [shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines()]
-            commands = [words for words in lines if words and words[0] in APPS and words[1] != "project"]
-            # The Ray examples and the workflows have tests of their own.
-            if not re.search(r"\bray\b", code) and (kind == "python" or commands):
-                yield pytest.param(code if kind == "python" else commands, id=page.name)
+    pages = [page for page in PAGES if page != TUTORIAL]
+    return [pytest.param(example, id=page.name) for page in pages for example in examples_in(page)]
+
+
+def run(commands, steps=2):
+    for program, *words in commands:
+        shorter = ["--training.max_steps", str(steps)] * (words[0] in ("train", "distill"))
+        result = CliRunner().invoke(APPS[program], words + shorter, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
 
 
 @pytest.fixture
@@ -51,6 +66,7 @@ def checkout(tmp_path, monkeypatch, treebank, base, saved, sample, export):
     spacy.blank("zh").to_disk(tmp_path / "zh_core_web_md")
     for name in "export.jsonl", "more.jsonl":
         export(name, tiny.CORPORA["norg"][:3] * 4)
+    (tmp_path / "customers.csv").write_text("name,label\nFjellvind Energi,ORG\n")
     (tmp_path / "letters.csv").write_text("id,body\n1,Kari bor i Bergen.\n")
     for name, factory in ("genia/train", "tcaa"), ("genia/dev", "tcaa"), ("norne-nob/test", "norg"):
         path = tmp_path / "corpus" / f"{name}.spacy"
@@ -62,16 +78,42 @@ def checkout(tmp_path, monkeypatch, treebank, base, saved, sample, export):
     return tmp_path
 
 
-@pytest.mark.parametrize("example", list(examples()))
+@pytest.mark.parametrize("example", examples())
 @pytest.mark.slow
 def test_the_examples_run(checkout, example):
     if isinstance(example, str):
         exec(example, {})
-        return
-    for program, *words in example:
-        shorter = ["--training.max_steps", "2"] * (words[0] in ("train", "distill"))
-        result = CliRunner().invoke(APPS[program], words + shorter, catch_exceptions=False)
-        assert result.exit_code == 0, result.output
+    else:
+        run(example)
+
+
+@pytest.mark.slow
+def test_the_tutorial_teaches_a_name_that_the_teacher_misses(checkout):
+    people, places = ["Ann Lee", "Bob", "Cy Young", "Di", "Eve Low"], ["Rome", "Oslo", "New York", "Lima"]
+    patterns = [
+        {"label": label, "pattern": n} for label, ns in (("PER", people), ("LOC", places)) for n in ns
+    ]
+    teacher = spacy.blank("en")
+    teacher.add_pipe("entity_ruler").add_patterns(patterns)
+    (checkout / "dslim").mkdir()
+    teacher.to_disk(checkout / "dslim" / "bert-base-NER")
+    (checkout / "letters").mkdir()
+    for number, words in enumerate(product(people, ["left", "saw", "likes"], [*places, "Zug"])):
+        (checkout / "letters" / f"{number}.txt").write_text(" ".join(words) + ".")
+
+    distill, select, *rest = examples_in(TUTORIAL)
+    run(distill + select, steps=15)
+    teacher.get_pipe("entity_ruler").add_patterns([{"label": "LOC", "pattern": "Zug"}])
+    corrected = [
+        task | {"spans": teacher(task["text"]).to_json()["ents"], "answer": "accept"}
+        for task in srsly.read_jsonl("next.jsonl")
+    ]
+    srsly.write_jsonl("corrected.jsonl", corrected)
+    run(chain.from_iterable(rest), steps=4)
+
+    assert "Zug" not in [span.text for span in spacy.load("student/model-best")("Bob saw Zug.").ents]
+    assert [span.text for span in spacy.load("exported")("Bob saw Zug.").ents] == ["Bob", "Zug"]
+    assert (checkout / "report.html").exists() and list(checkout.glob("packages/en_letters-*.whl"))
 
 
 @pytest.mark.slow
