@@ -31,13 +31,13 @@ BATCH_CELLS = 16_384
 class Side(nn.Module):
     """Classifies the cells on one side of the diagonal. Class 0 is "nothing"."""
 
-    def __init__(self, settings: "TcaaBlueprint", n_classes: int) -> None:
+    def __init__(self, settings: "TcaaBlueprint", n_classes: int, cell_width: int) -> None:
         super().__init__()
         self.biaffine = Biaffine(settings.biaffine_width, n_classes)
         # Nearly every cell is empty, so an untrained model starts by saying so.
         self.bias = nn.Parameter(-4.0 * (torch.arange(n_classes) > 0))
         if settings.mlp_predictor:
-            self.weight = nn.Parameter(torch.randn(n_classes, settings.grid_width) * 0.1)
+            self.weight = nn.Parameter(torch.randn(n_classes, cell_width) * 0.1)
             if settings.triaffine_width:
                 self.attention = TriaffineAttention(settings.triaffine_width, n_classes, rank=settings.rank)
 
@@ -76,16 +76,24 @@ class GridHead(Head):
         self.dropout = nn.Dropout(settings.hidden_dropout)
         self.endpoints = nn.Linear(width, 2 * settings.biaffine_width)
         self.grid: Grid | None = None
+        grid_width = settings.grid_width
+        cell_width = grid_width if settings.narrow_norm else width
         if settings.mlp_predictor:
-            grid_width = settings.grid_width
-            self.grid = Grid(width, grid_width, dilations=settings.dilations, depthwise=settings.depthwise)
-            self.gate = nn.Linear(grid_width * max(1, len(settings.dilations)), grid_width)
+            self.grid = Grid(
+                width,
+                grid_width,
+                dilations=settings.dilations,
+                depthwise=settings.depthwise,
+                chained=settings.chain_dilations,
+                narrow_norm=settings.narrow_norm,
+            )
+            self.gate = nn.Linear(grid_width * max(1, len(settings.dilations)), cell_width)
             n_roles = 3 if settings.triaffine_width else 0
             self.roles = nn.ModuleList(
                 nn.Linear(grid_width, settings.triaffine_width) for _ in range(n_roles)
             )
-        self.types = Side(settings, 1 + sizes["n_labels"])
-        self.links = Side(settings, 2)
+        self.types = Side(settings, 1 + sizes["n_labels"], cell_width)
+        self.links = Side(settings, 2, cell_width)
         self.neighbour_weight = settings.neighbour_weight
         if self.neighbour_weight:
             self.neighbours = NeighbourLoss(width)
@@ -149,6 +157,8 @@ class TcaaBlueprint:
     depth: int
     grid_width: int
     dilations: tuple[int, ...]
+    chain_dilations: bool
+    narrow_norm: bool
     depthwise: bool
     mlp_predictor: bool
     triaffine_width: int
@@ -205,6 +215,8 @@ def build_tcaa(
     depth: int = 1,
     grid_width: int = 16,
     dilations: Sequence[int] = (1, 2, 3),
+    chain_dilations: bool = True,
+    narrow_norm: bool = True,
     depthwise: bool = False,
     mlp_predictor: bool = True,
     triaffine_width: int = 32,
@@ -225,6 +237,8 @@ def build_tcaa(
         depth=depth,
         grid_width=grid_width,
         dilations=tuple(dilations),
+        chain_dilations=chain_dilations,
+        narrow_norm=narrow_norm,
         depthwise=depthwise,
         mlp_predictor=mlp_predictor,
         triaffine_width=triaffine_width,

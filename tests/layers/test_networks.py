@@ -41,6 +41,7 @@ VARIANTS = {
     "tcaa cnn": replace(TCAA, encoder="cnn"),
     "tcaa no encoder": replace(TCAA, encoder=None),
     "tcaa low rank": replace(TCAA, rank=3, depthwise=True),
+    "tcaa paper": replace(TCAA, chain_dilations=False, narrow_norm=False),
     "tcaa no convolutions": replace(TCAA, dilations=()),
     "tcaa no triaffine": replace(TCAA, triaffine_width=0),
     "tcaa biaffine only": replace(TCAA, mlp_predictor=False),
