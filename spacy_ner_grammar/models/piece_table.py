@@ -50,7 +50,7 @@ def _commonest_pieces(tokenizer_json: str, words: Iterable[str], n_pieces: int) 
     alphabet = {letter for text, piece in pieces.items() if counts[piece] >= _COMMON for letter in text}
     for text, piece in pieces.items():
         # A piece that is a whole name is in few words, but it is where the table knows most.
-        if text.startswith(WORD_START) and text[1:2].isupper() and alphabet.issuperset(text):
+        if text.startswith(WORD_START) and text[1:2].isupper() and alphabet.issuperset(text[1:]):
             counts[piece] += 1
     return [start, *sorted(counts, key=lambda piece: (-counts[piece], piece))[: n_pieces - 1]]
 

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, pre_tokenizers
 
+from spacy_ner_grammar.models.piece_table import fit_piece_table
 from spacy_ner_grammar.runtime.features.piece_table import PieceTable, pack_pieces
 
 PIECES = ["▁", "a", "b", "▁a", "ab", "▁abb", "ba", "bab"]
@@ -38,15 +39,24 @@ def test_a_word_has_its_first_its_last_and_their_sum_and_skips_unknown_character
     assert unknown == pytest.approx(np.tile(VECTORS[0], 3), abs=0.04)
 
 
-@pytest.mark.parametrize("name", ["norg", "tcaa"])
-def test_the_commonest_pieces_are_saved_with_the_model(name, tmp_path):
-    letters = sorted(set("".join(tiny.texts(name))) - {" "})
-    vocab = [(piece, -3.0) for piece in ["<unk>", "▁", "中", *letters]]
+def save_transformer(folder, pieces):
+    vocab = [(piece, -3.0) for piece in ["<unk>", "▁", *pieces]]
     tokenizer = Tokenizer(models.Unigram(vocab, unk_id=0))
     tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
-    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    tokenizer.save(str(folder / "tokenizer.json"))
     table = np.random.default_rng(0).normal(size=(len(vocab), 8))
-    safetensors.numpy.save_file({"embeddings.word_embeddings.weight": table}, tmp_path / "model.safetensors")
+    safetensors.numpy.save_file({"embeddings.word_embeddings.weight": table}, folder / "model.safetensors")
+
+
+def test_a_name_that_no_word_uses_is_kept_if_it_is_in_the_languages_alphabet(tmp_path):
+    save_transformer(tmp_path, ["A", "a", "b", "▁Abba", "▁abba", "▁Анна"])
+    tables = fit_piece_table(str(tmp_path), ["Aab"] * 20, n_pieces=10, width=2)
+    assert sorted(tables["piece_names"].tobytes().decode().split()) == ["A", "a", "b", "▁", "▁Abba"]
+
+
+@pytest.mark.parametrize("name", ["norg", "tcaa"])
+def test_the_commonest_pieces_are_saved_with_the_model(name, tmp_path):
+    save_transformer(tmp_path, ["中", *sorted(set("".join(tiny.texts(name))) - {" "})])
     words = {
         "pieces": str(tmp_path),
         "piece_width": 6,
