@@ -47,11 +47,16 @@ def find_pipeline(name: str | Path) -> Path:
     )
 
 
+def lacks_gold(pipeline: Path) -> bool:
+    """Whether the splits beside a pipeline are a teacher's labels, as for a student that had no gold."""
+    return (pipeline.resolve().parent / "corpus" / SILVER_TRAIN).exists()
+
+
 def gold_beside(pipeline: Path) -> list[Path]:
     """The training and dev files that `train` left beside its pipeline, or none."""
     corpus = pipeline.resolve().parent / "corpus"
     files = [corpus / "train.spacy", corpus / "dev.spacy"]
-    is_gold = pipeline.resolve().name == "model-best" and not (corpus / SILVER_TRAIN).exists()
+    is_gold = pipeline.resolve().name == "model-best" and not lacks_gold(pipeline)
     return files if is_gold and all(file.exists() for file in files) else []
 
 

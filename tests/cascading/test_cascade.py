@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import shutil
+from pathlib import Path
 
 import pytest
 import spacy
@@ -13,8 +15,11 @@ from spacy_ner_grammar import annotate, cascade, evaluate
 from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.formats import write_docs
+from spacy_ner_grammar.pipeline.loading import SILVER_TRAIN
 from spacy_ner_grammar.runtime.candidates import LEAST_PROBABILITY
-from spacy_ner_grammar.runtime.cascade.component import candidates_of
+from spacy_ner_grammar.runtime.cascade.component import FORMAT_VERSION, candidates_of
+
+RELEASED = Path(__file__).parent / "released"  # Never made again.
 
 
 def gold(nlp, factory):
@@ -107,6 +112,26 @@ def test_it_survives_bytes_pickling_and_saving_again_and_is_a_slow_stage_itself(
     likeliest = max(joined, key=joined.get)
     assert second[likeliest] > first[likeliest] + 0.1
     assert joined[likeliest] == pytest.approx((first[likeliest] + second[likeliest]) / 2)
+
+
+def test_a_teachers_labels_serve_as_dev_only_for_want_of_gold_and_are_called_that(stages, result, tmp_path):
+    student = shutil.copytree(stages / "fast", tmp_path / "student" / "model-best")
+    corpus = shutil.copytree(stages / "corpus", tmp_path / "student" / "corpus")
+    (corpus / SILVER_TRAIN).touch()
+    assert cascade(student, stages / "slow", tmp_path / "gold").warnings == result.warnings == []
+    alone = shutil.copytree(stages / "slow", tmp_path / "alone")
+    assert "dev.spacy holds a teacher's labels" in str(cascade(student, alone, tmp_path / "silver"))
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_release_gives_its_recorded_output(version):
+    folder = RELEASED / f"format-{version}"
+    nlp = spacy.load(folder)
+    for text, expected in json.loads((folder / "expected.json").read_text(encoding="utf-8")).items():
+        entities = tiny.found(tiny.run(nlp, text), "norg", 6)
+        assert [list(entity[:-1]) for entity in entities] == [entity[:-1] for entity in expected]
+        assert [entity[-1] for entity in entities] == pytest.approx([e[-1] for e in expected], abs=5e-3)
+    assert 0 < nlp.get_pipe("cascade").share < 1
 
 
 def test_annotate_runs_it(result, factory, tmp_path):

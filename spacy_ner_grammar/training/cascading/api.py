@@ -1,13 +1,13 @@
 """`cascade`, which the command of that name calls too."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...errors import InputError
 from ...evaluation.gold import gold_sentences
 from ...evaluation.sources import Gold, read_gold
 from ...files import check_pipeline_output, locked_folder, replacing_folder
-from ...pipeline.loading import dev_beside, find_pipeline, load_pipeline
+from ...pipeline.loading import dev_beside, find_pipeline, lacks_gold, load_pipeline
 from ...progress import progress_bar
 from ...runtime.calibration import Calibration
 from .assembly import assemble
@@ -15,6 +15,10 @@ from .tuning import NEVER, Point, Tuner
 
 CURVE_SHARES = 0.0, 0.05, 0.1, 0.2, 0.3, 1.0
 PLOT = "cascade.png"
+_SILVER_DEV = (
+    "{} holds a teacher's labels, so F1 measures agreement with it, and the scores are not calibrated. "
+    "Give gold data with --dev."
+)
 
 
 @dataclass(frozen=True)
@@ -24,9 +28,11 @@ class CascadeResult:
     path: Path
     chosen: Point
     curve: list[Point]
+    warnings: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        lines = [f"{'Reread':>7}  {'Dev F1':>6}  {'Words a CPU second':>18}  doubt_threshold"]
+        lines = [f"Warning: {warning}" for warning in self.warnings]
+        lines.append(f"{'Reread':>7}  {'Dev F1':>6}  {'Words a CPU second':>18}  doubt_threshold")
         for point in self.curve:
             mark = "  <- saved" if point == self.chosen else ""
             lines.append(
@@ -53,6 +59,14 @@ def _plot(result: CascadeResult, path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
+def _default_dev(folders: list[Path]) -> tuple[Path, list[str]]:
+    """The dev split beside one of the pipelines, gold if there is any, and warnings."""
+    for folder in sorted(folders, key=lacks_gold):
+        if dev := dev_beside(folder):
+            return dev, [_SILVER_DEV.format(dev)] if lacks_gold(folder) else []
+    raise InputError("neither pipeline has a corpus folder beside it: give gold dev data with --dev")
+
+
 def cascade(
     fast: str | Path,
     slow: str | Path,
@@ -73,10 +87,9 @@ def cascade(
     output = Path(output)
     folders = [find_pipeline(fast), find_pipeline(slow)]
     check_pipeline_output(output, folders, overwrite=overwrite)
+    warnings: list[str] = []
     if dev is None:
-        dev = dev_beside(folders[0]) or dev_beside(folders[1])
-    if dev is None:
-        raise InputError("neither pipeline has a corpus folder beside it: give gold dev data with --dev")
+        dev, warnings = _default_dev(folders)
     with locked_folder(output):
         nlp, second = map(load_pipeline, folders)
         component = assemble(nlp, second)
@@ -87,7 +100,7 @@ def cascade(
         _, component.first.learned.calibration = tuner.measure(threshold)
         thresholds = sorted({threshold, NEVER, *map(tuner.threshold_for, CURVE_SHARES)}, reverse=True)
         points = {each: tuner.measure(each)[0] for each in progress_bar("Dev", " thresholds", thresholds)}
-        result = CascadeResult(output, points[threshold], list(points.values()))
+        result = CascadeResult(output, points[threshold], list(points.values()), warnings)
         nlp.get_pipe_config(component.name)["doubt_threshold"] = threshold
         nlp.meta["performance"] = {}
         nlp.meta["cascade"] = {
