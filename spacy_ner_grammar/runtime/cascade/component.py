@@ -1,20 +1,20 @@
 """The spaCy component that `cascade` puts in the place of the fast pipeline's recogniser."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
 import srsly
 from spacy.language import Language
-from spacy.pipeline import Pipe
 from spacy.tokens import Doc
 from spacy.training import Example
-from spacy.util import get_lang_class, load_config_from_str, load_model_from_path, minibatch
+from spacy.util import get_lang_class, load_config_from_str, load_model_from_path
 
 from ...errors import InputError
 from ..candidates import LEAST_PROBABILITY, Candidates, candidate_pipe, likeliest
 from ..exported.component import PACKAGE
 from ..learned import CFG, Learned, reading
+from ..predicting_pipe import PredictingPipe
 from ..recognisers.base import Prediction, Recogniser, check_threshold
 from ..spans import taken_spans
 from .excerpts import choose_excerpts, find_disputes, join_opinions
@@ -34,7 +34,7 @@ def candidates_of(nlp: Language, texts: list[str], floor: float) -> list[Candida
     return nlp.get_pipe(name).likely_entities(docs, floor)  # type: ignore[attr-defined]
 
 
-class Cascade(Pipe):
+class Cascade(PredictingPipe):
     """`first` is a disabled component of the same pipeline, which also writes the entities. They share `cfg`.
 
     `n_tokens` and `n_reread` count what this object has read, and what of that it sent on.
@@ -111,18 +111,8 @@ class Cascade(Pipe):
             prediction.entities = likeliest(prediction.entities, flat=not self.nested)
         return predictions
 
-    def __call__(self, doc: Doc) -> Doc:
-        self.first.set_annotations([doc], self.predict([doc]))
-        return doc
-
-    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
-        for docs in minibatch(stream, size=batch_size):
-            try:
-                self.first.set_annotations(docs, self.predict(docs))
-            except Exception as error:
-                self.get_error_handler()(self.name, self, docs, error)
-            else:
-                yield from docs
+    def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:
+        self.first.set_annotations(docs, scores)
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         return self.first.score(examples, **kwargs)  # type: ignore[attr-defined]

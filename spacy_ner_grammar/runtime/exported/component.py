@@ -1,16 +1,13 @@
 """The spaCy component that `export` puts in the place of `norg`, `bem_ner` or `tcaa`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import srsly
 from spacy.language import Language
-from spacy.pipeline import Pipe
 from spacy.tokenizer import Tokenizer
-from spacy.tokens import Doc
-from spacy.util import minibatch
 from spacy.vocab import Vocab
 
 from ...errors import InputError, check_choice
@@ -18,6 +15,7 @@ from ..arrays import Scores
 from ..decoding.crf import CrfDecoder
 from ..features.reader import FeatureReader
 from ..learned import Learned, reading
+from ..predicting_pipe import PredictingPipe
 from ..recognisers.base import Narrow, Recogniser, check_threshold
 from ..recognisers.boundary import BoundaryRecogniser
 from ..recognisers.flat import FlatRecogniser
@@ -33,7 +31,7 @@ FACTORY = f"{PACKAGE}_exported"
 _TOKENIZER_CACHE = 200_000
 
 
-class ExportedPipe(Recogniser, Pipe):
+class ExportedPipe(Recogniser, PredictingPipe):
     """A subclass adds a kind of `Recogniser`. It is empty until it is given its parts or loaded."""
 
     kind: str
@@ -69,20 +67,6 @@ class ExportedPipe(Recogniser, Pipe):
 
     def run_network(self, units: Units, narrow: Narrow | None = None) -> Scores[np.ndarray]:
         return self.exported.score(units, narrow)
-
-    def __call__(self, doc: Doc) -> Doc:
-        self.annotate(doc, self.predict([doc])[0])
-        return doc
-
-    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
-        """Annotate a stream of Docs, a batch at a time."""
-        for docs in minibatch(stream, size=batch_size):
-            try:
-                self.set_annotations(docs, self.predict(docs))
-            except Exception as error:
-                self.get_error_handler()(self.name, self, docs, error)
-            else:
-                yield from docs
 
     def _restore(self, read: Callable[[str], bytes], folder: str) -> Self:
         parts = Parts.from_files(read, folder)
