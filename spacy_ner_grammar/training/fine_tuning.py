@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterable
 from math import ceil
 from pathlib import Path
+from typing import NamedTuple
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -29,6 +30,14 @@ _LEAST_NEW_SHARE = 0.2
 _MOST_REPEATS = 50
 
 
+class Rehearsal(NamedTuple):
+    """`splits.train` holds the new data `repeats` times."""
+
+    splits: Splits
+    repeats: int
+    warnings: list[str]
+
+
 def tuned_component(job: TrainingJob, trained: Path) -> str:
     """The name of the pipeline's last component of the job's kind."""
     config = base_config(trained)
@@ -45,9 +54,13 @@ def known_labels(job: TrainingJob, trained: Path) -> list[str]:
     return load_meta(trained / "meta.json")["labels"].get(tuned_component(job, trained), [])
 
 
-def fine_tuning_config(job: TrainingJob, trained: Path) -> Config:
-    """Source everything from a trained pipeline, and go on training its entity component."""
+def fine_tuning_config(job: TrainingJob, trained: Path, repeats: int) -> Config:
+    """Source everything from a trained pipeline, and go on training its entity component.
+
+    repeats: how often an epoch has the new data. The config's epochs count passes through that.
+    """
     old, config = base_config(trained), fitting.shipped_config(job.model)
+    config["training"]["max_epochs"] = ceil(config["training"]["max_epochs"] / repeats)
     names, target = enabled_components(old), tuned_component(job, trained)
     if "spacy_ner_grammar" in str(old["training"]["optimizer"]):
         config["training"]["optimizer"] = old["training"]["optimizer"]
@@ -120,8 +133,8 @@ def _old_sentences(job: TrainingJob, trained: Path, nlp: Language, new: Splits) 
     return sample
 
 
-def rehearse(job: TrainingJob, trained: Path, splits: Splits, nlp: Language) -> tuple[Splits, list[str]]:
-    """The splits with what keeps the old labels alive, and any warnings.
+def rehearse(job: TrainingJob, trained: Path, splits: Splits, nlp: Language) -> Rehearsal:
+    """The splits with what keeps the old labels alive.
 
     An old label that the new data never has is taken as not annotated there, and the starting model fills it
     in. The pipeline's own training sentences are mixed in, if its corpus folder is beside it.
@@ -142,10 +155,10 @@ def rehearse(job: TrainingJob, trained: Path, splits: Splits, nlp: Language) -> 
             f"there is no other training text in {trained.parent / 'corpus'} to rehearse, so the model may "
             "forget what the new data does not show: add some of its old data with --extra"
         )
-        return splits, [warning]
+        return Rehearsal(splits, 1, [warning])
     if new_labels - old_labels:
         _mark(old, old_labels)
     n_old, n_new = sum(map(len, old)), sum(map(len, splits.train))
     repeats = min(ceil(n_old * _LEAST_NEW_SHARE / (1 - _LEAST_NEW_SHARE) / n_new), _MOST_REPEATS)
     job.say(f"Rehearsing {len(old):,} of the pipeline's own training sentences.")
-    return Splits(splits.train * repeats + old, splits.dev), []
+    return Rehearsal(Splits(splits.train * repeats + old, splits.dev), repeats, [])

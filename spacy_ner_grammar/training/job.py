@@ -61,13 +61,17 @@ def _train(job: TrainingJob) -> TrainingResult:
             f"dev has {n_dev_entities} entities, too few to choose a model on, so its score is rough "
             f"and the last model is kept{', with the old calibration' if trained else ''}"
         )
+    repeats = 1
     if trained and job.rehearse:
-        splits, more_warnings = fine_tuning.rehearse(job, trained, splits, nlp)
+        splits, repeats, more_warnings = fine_tuning.rehearse(job, trained, splits, nlp)
         warnings += more_warnings
     for warning in warnings:
         job.say(f"Warning: {warning}")
 
-    config = fine_tuning.fine_tuning_config(job, trained) if trained else _new_config(job, splits, nlp, base)
+    if trained:
+        config = fine_tuning.fine_tuning_config(job, trained, repeats)
+    else:
+        config = _new_config(job, splits, nlp, base)
     if dev_is_small:
         config["training"]["patience"] = 0
         if trained:
