@@ -34,8 +34,6 @@ class FineTuning(NamedTuple):
     epochs: int = 5
     together_with: str | None = None
     """Its training split is trained on too."""
-    starts_from: str | None = None
-    """Its fine-tuned encoder is the starting point."""
     same_as: str | None = None
     """Its pipeline was trained on this corpus too, and serves as it is."""
 
@@ -150,7 +148,7 @@ CORPORA = {
         _DANE,
         grammar="pretrained",
         related="norne-nob",
-        fine_tuning=FineTuning(epochs=3, starts_from="norne-nob"),
+        fine_tuning=FineTuning(epochs=4),
     ),
     "turku": Corpus(
         "norg",
@@ -167,7 +165,7 @@ CORPORA = {
             "b8940ba922bcd67809e862df611d5fb17f462d7c65d0ac60a15b09ad12bb704a",
         ),
         grammar="pretrained",
-        fine_tuning=FineTuning(epochs=2, starts_from="norne-nob"),
+        fine_tuning=FineTuning(epochs=3),
     ),
     "weibo": Corpus(
         "bem",

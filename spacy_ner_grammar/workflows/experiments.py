@@ -105,16 +105,10 @@ class Experiment:
         return [together] if together else []
 
     @property
-    def earlier_run(self) -> Self | None:
-        """The run of another corpus that this one starts from, or is a copy of."""
-        other = self.corpus.fine_tuning.starts_from or self.corpus.fine_tuning.same_as
-        if self.config != "transformer" or not other:
-            return None
-        if self.corpus.fine_tuning.same_as:
-            return replace(self, corpus_name=other)
-        return (
-            replace(self, corpus_name=other, grammar="default", seed=0) if self.encoder == "default" else None
-        )
+    def shared_run(self) -> Self | None:
+        """The run of another corpus that this one is a copy of."""
+        other = self.config == "transformer" and self.corpus.fine_tuning.same_as
+        return replace(self, corpus_name=other) if other else None
 
     @property
     def variant(self) -> str:
@@ -160,10 +154,6 @@ class Experiment:
         if self.config == "transformer":
             overrides["training.max_epochs"] = corpus.fine_tuning.epochs
         corpora = [corpus, *(CORPORA[name] for name in self.extra_corpora)]
-        encoder = None if self.encoder == "default" else self.encoder
-        if earlier := self.earlier_run:
-            encoder = str(earlier.output / BEST)
-            corpora += [CORPORA[name] for name in (earlier.corpus_name, *earlier.extra_corpora)]
         return TrainingJob(
             train=self.data / "train.spacy",
             dev=self.data / "dev.spacy",
@@ -172,7 +162,7 @@ class Experiment:
             lang=corpus.lang,
             config=self.config,
             grammar=self.grammar_source,
-            encoder=encoder,
+            encoder=None if self.encoder == "default" else self.encoder,
             extra=[Path("corpus", name, "train.spacy") for name in self.extra_corpora],
             overrides=overrides,
             gpu_id=gpu_id,
