@@ -40,6 +40,12 @@ def keep_few_kernels() -> None:
         os.environ.setdefault(name, "32")
 
 
+def keep_bars_out_of_logs() -> None:
+    """Hugging Face's libraries draw bars even with no terminal. Call this before they are imported."""
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
 def find_codecs_once() -> None:
     """srsly searches all installed entry points for every value that it packs or unpacks.
 

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from ..errors import InputError
-from ..process import find_codecs_once
+from ..process import find_codecs_once, keep_bars_out_of_logs
 from .annotate import annotate
 from .audit import audit
 from .cascade import cascade
@@ -33,6 +33,7 @@ app.command()(select)
 
 
 def main(app: typer.Typer = app) -> None:
+    keep_bars_out_of_logs()
     find_codecs_once()
     try:
         app()

@@ -44,7 +44,8 @@ class Learned:
                     f"{folder}/{CFG}",
                 )
             n_names = fields.pop("names", 0)
-            learned = cls(**fields | {"calibration": Calibration(*fields["calibration"])})
+            fields["calibration"] = Calibration(*fields["calibration"])
+            learned = cls(**fields)
         if n_names:
             with reading(f"{folder}/{NAMES}"):
                 learned.names = NameList.from_bytes(read(NAMES))

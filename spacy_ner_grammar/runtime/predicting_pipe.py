@@ -10,6 +10,8 @@ from spacy.util import minibatch
 class PredictingPipe(Pipe):
     """A subclass has `predict` and `set_annotations`, as a `TrainablePipe` does."""
 
+    name: str
+
     def __call__(self, doc: Doc) -> Doc:
         self._annotate_batch([doc])
         return doc

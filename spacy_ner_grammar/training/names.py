@@ -30,7 +30,8 @@ def add_names(nlp: Language, names: str | os.PathLike[str] | Iterable[tuple[str,
 
     names: a file as for `train --names`, or (name, label) pairs.
     """
-    pipes = [pipe for _, pipe in nlp.components if isinstance(pipe, Recogniser)]
+    components: dict[str, object] = dict(nlp.components)
+    pipes = [pipe for pipe in components.values() if isinstance(pipe, Recogniser)]
     if not pipes:
         raise InputError("the pipeline has no norg, bem_ner or tcaa component to take the names")
     pipes[-1].add_names(read_names(Path(names)) if isinstance(names, str | os.PathLike) else names)

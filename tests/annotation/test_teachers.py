@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from itertools import product
 
 import numpy as np
@@ -49,6 +51,16 @@ def classifier(tmp_path_factory):
     model.save_pretrained(folder)
     BertTokenizer({piece: i for i, piece in enumerate(pieces)}, do_lower_case=False).save_pretrained(folder)
     return folder
+
+
+@pytest.mark.slow
+def test_loading_a_classifier_draws_no_bar_in_a_log(classifier, tmp_path, monkeypatch):
+    monkeypatch.delenv("HF_HUB_DISABLE_PROGRESS_BARS", raising=False)
+    (tmp_path / "in.txt").write_text("Kari Holm")
+    command = [sys.executable, "-c", "from spacy_ner_grammar.cli import main; main()", "annotate"]
+    done = subprocess.run([*command, classifier, "in.txt", "out.jsonl"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert b"\r" not in done.stderr
 
 
 @pytest.mark.slow

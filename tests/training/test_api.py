@@ -14,7 +14,8 @@ import spacy_ner_grammar
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.files import locked_folder
 from spacy_ner_grammar.formats import read_docs
-from spacy_ner_grammar.training import loop
+from spacy_ner_grammar.training import fine_tuning, loop
+from spacy_ner_grammar.training.config import schedule
 
 SMALL = {"input_width": 16, "hidden_width": 24, "averaging": 0.0, "words.n_rows": 256}
 
@@ -87,6 +88,19 @@ def test_the_starting_model_is_scored_and_fills_in_the_labels_that_the_data_lack
     assert {doc.user_data["marked_labels"] for doc in old} == {("LOC", "PER")}
     (alone,) = corpus(train(new, new, tmp_path / "without", from_model=first.path, rehearse=False))
     assert [span.label_ for span in alone.ents] == ["TIME"]
+
+
+@pytest.mark.slow
+def test_each_repeat_of_the_new_data_counts_as_an_epoch(first, tmp_path, monkeypatch):
+    monkeypatch.setattr(fine_tuning, "_LEAST_NEW_SHARE", 0.99)
+    monkeypatch.setattr(fine_tuning, "_MOST_REPEATS", 5)
+    monkeypatch.setattr(schedule, "_LEAST_STEPS", 1)
+    new = gold([("Ola bor i Bodø nå .", [("PER", "Ola")])])
+    overrides = {"training.eval_frequency": 1}
+    tuned = spacy_ner_grammar.train(new, new, output=tmp_path, from_model=first.path, overrides=overrides)
+    assert sum(doc.text == new[0].text for doc in corpus(tuned)) == 5
+    # The config has 15 epochs, and this corpus fits in one batch.
+    assert spacy.util.load_config(tmp_path / "config.cfg")["training"]["max_steps"] == 3
 
 
 def test_refitting_trains_on_dev_too_and_keeps_the_first_runs_calibration_and_score(tmp_path):

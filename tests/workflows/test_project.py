@@ -5,9 +5,11 @@ from pathlib import Path
 import spacy
 from weasel.util import load_project_config
 
+from spacy_ner_grammar.cli import project as commands
 from spacy_ner_grammar.cli.project import unquote
 from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.workflows.conversion import prepare_corpus
+from spacy_ner_grammar.workflows.experiments import Experiment
 
 ROOT = Path(__file__).parents[2]
 
@@ -35,3 +37,13 @@ def test_ace_keeps_its_seven_types_and_no_values_or_times(tmp_path):
         ("b", "GPE"),
         ("f", "WEA"),
     ]
+
+
+def test_nynorsk_takes_the_finished_transformer_of_bokmal_without_its_scores(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bokmal, nynorsk = (Experiment("norg", name, "transformer").output for name in ("norne-nob", "norne-nno"))
+    (bokmal / "model-best").mkdir(parents=True)
+    for name in "history.json", "model-best/meta.json", "test-text.json":
+        (bokmal / name).write_text("{}")
+    commands.train("norg", "norne-nno", "transformer", "default", 0)
+    assert {file.name for file in nynorsk.rglob("*.json")} == {"history.json", "meta.json"}

@@ -43,7 +43,8 @@ class _WordLevels(nn.Module):
 
     def __init__(self, input: Input, step: float) -> None:
         super().__init__()
-        self.words, self.projection, self.step = input.words, input.projection, step
+        self.words, self.step = input.words, step
+        self.projection: nn.Module = input.projection
         if isinstance(input.projection, nn.Linear):
             weight = input.projection.weight[:, : input.words.width]
             self.projection = IntegerLinear(weight, input.projection.bias)
