@@ -62,3 +62,9 @@ def test_a_match_multiplies_the_odds_of_its_cell_and_its_links():
     assert types[2, 1] == pytest.approx(np.array([0.1, 0.4]) / 1.3)
     assert np.delete(types.reshape(8, 2), 5, axis=0) == pytest.approx(0.1)
     assert links[:, 0] == pytest.approx([0.2, 0.5, 0.2, 0.2])
+
+
+def test_a_match_raises_a_link_that_was_rounded_to_nothing():
+    types, links = np.full((3, 2, 1), 0.1), np.zeros((3, 1))
+    favour_cells(types, links, Matches(*np.array([(1, 3, 0)]).T), 14.0)
+    assert links[:, 0] == pytest.approx([0, 1, 0], abs=1e-5)

@@ -98,12 +98,14 @@ def test_a_corpus_trains_one_parser_for_all_its_configs_and_seeds():
 
 
 def test_a_transformer_learns_both_written_standards_and_names_its_encoder():
-    job = Experiment("norg", "norne-nno", "transformer", encoder="FacebookAI/xlm-roberta-large").job(-1)
-    assert job.output.as_posix() == "training/norg-norne-nno-transformer-xlm-roberta-large"
-    assert (job.extra, job.grammar) == ([Path("corpus/norne-nob/train.spacy")], "none")
-    assert job.encoder == "FacebookAI/xlm-roberta-large" and "training.max_epochs" not in job.overrides
+    run = Experiment("norg", "norne-nno", "transformer", encoder="FacebookAI/xlm-roberta-large")
+    assert run.output.as_posix() == "training/norg-norne-nno-transformer-xlm-roberta-large"
+    job = run.shared_run.job(-1)
+    assert job.output.as_posix() == "training/norg-norne-nob-transformer-xlm-roberta-large"
+    assert (job.extra, job.grammar) == ([Path("corpus/norne-nno/train.spacy")], "none")
+    assert job.encoder == "FacebookAI/xlm-roberta-large" and job.overrides["training.max_epochs"] == 2
     alone = Experiment("norg", "dane", "transformer", "pretrained").job(-1)
-    assert (alone.extra, alone.grammar, alone.overrides["training.max_epochs"]) == ([], "pretrained", 5)
+    assert (alone.extra, alone.grammar, alone.overrides["training.max_epochs"]) == ([], "pretrained", 4)
 
 
 def test_a_papers_empty_cell_keeps_what_it_had(tmp_path):

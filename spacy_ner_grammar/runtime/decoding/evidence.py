@@ -7,6 +7,8 @@ from .tags import TagScheme
 
 # Beyond this, the odds overflow in single precision.
 _MOST_LOG_ODDS = 80.0
+# ONNX Runtime's sigmoid rounds a smaller probability towards 0, which no factor would raise.
+_LEAST_LINK = 1e-6
 
 
 def _units_of(matches: Matches) -> tuple[np.ndarray, np.ndarray]:
@@ -42,5 +44,6 @@ def favour_cells(types: np.ndarray, links: np.ndarray, matches: Matches, weight:
     linked = units < matches.stops[match] - 1
     link_factors = np.ones(len(links))
     np.maximum.at(link_factors, units[linked], factors[match[linked]])
+    links[units[linked], 0] = links[units[linked], 0].clip(_LEAST_LINK)
     raised = links[:, 0] * link_factors
     links[:, 0] = raised / (raised + (1 - links[:, 0]))

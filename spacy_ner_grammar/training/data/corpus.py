@@ -131,6 +131,9 @@ class Corpus:
         references = sentences_and_passages(docs, self.passage_tokens, seed)
         if self.augmenter is not None:
             references = _augment(nlp, references, self.augmenter, seed)
+        if self.given == "grammar":
+            # An augmenter may make up text, such as a list of names, that has none.
+            references = list(filter(has_grammar, references))
         given = "tokens" if self.given == "mixed" else self.given
         examples = [Example(_input_doc(nlp, doc, given), doc) for doc in references]
         if self.given == "mixed":

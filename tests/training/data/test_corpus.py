@@ -1,5 +1,6 @@
 import pytest
 import spacy
+import tiny
 from spacy.tokens import Doc, Span
 
 from spacy_ner_grammar.formats import write_docs
@@ -62,6 +63,15 @@ def test_a_corpus_with_fewer_labels_is_marked_in_every_example(nlp, tmp_path):
     for example in create_reader(saved(train, tmp_path / "c.spacy"), passage_tokens=9)(nlp):
         from_extra = int(example.reference[0].text[4:]) >= 100
         assert example.reference.user_data.get("marked_labels") == (["PER"] if from_extra else None)
+
+
+def test_gold_grammar_leaves_out_made_up_text_that_has_none(nlp, tmp_path):
+    path = saved([tiny.add_grammar(sentence(nlp, i, "PER")) for i in range(20)], tmp_path / "a.spacy")
+    n_examples = {}
+    for given in "tokens", "grammar":
+        augmenter = spacy.registry.augmenters.get("spacy_ner_grammar.untidy.v1")(0, 0, 0, 0, lists=1.0)
+        n_examples[given] = len(list(create_reader(path, given=given, augmenter=augmenter)(nlp)))
+    assert n_examples["tokens"] > n_examples["grammar"] == 20
 
 
 def test_upstream_components_see_the_augmented_text_once(nlp, tmp_path):
