@@ -24,7 +24,7 @@ def sentences_of(path: Path, lang: str) -> list[Doc]:
     return read_docs(path, spacy.blank(lang), sentences=True)[0]
 
 
-def f1(model: Path | Language, gold: Path, **options: Any) -> float:
+def f1(model: Path | Language, gold: Path | list[Doc], **options: Any) -> float:
     return 100 * evaluate(model, gold, **options).figures["overall"]["f1"]
 
 
@@ -40,21 +40,24 @@ def with_numbers(sentences: list[Doc]) -> list[Doc]:
 
 @app.command(context_settings=WITH_OVERRIDES)
 def fine_tune(ctx: typer.Context, model: Path, corpus: Corpus, n_sentences: int = 40) -> None:
-    """F1 of the old labels on test, after fine-tuning on a few dev sentences, and on a new label alone."""
+    """F1 on test, after fine-tuning on a few dev sentences, and on a new label alone."""
     nlp = spacy.load(model)
     labels = ",".join(nlp.pipeline[-1][1].labels)
     dev = sentences_of(corpus / "dev.spacy", str(nlp.lang))
     random.Random(0).shuffle(dev)
     new_data = {f"{n_sentences} sentences": dev, "A new label alone": with_numbers(dev)}
-    print("| Fine-tuned on | F1 of the old labels |\n|---|--:|")
-    print(f"| Nothing | {f1(nlp, corpus / 'test.spacy'):.1f} |")
+    test = corpus / "test.spacy"
+    numbers = with_numbers(sentences_of(test, str(nlp.lang)))
+    print("| Fine-tuned on | F1 of the old labels | F1 of the new one |\n|---|--:|--:|")
+    print(f"| Nothing | {f1(nlp, test):.1f} | |")
     for name, docs in new_data.items():
         with tempfile.TemporaryDirectory() as folder:
             overrides = parse_overrides(list(ctx.args))
             tuned = train(
                 docs[:n_sentences], output=folder, from_model=model, overrides=overrides, quiet=True
             )
-            print(f"| {name} | {f1(tuned.path, corpus / 'test.spacy', labels=labels):.1f} |", flush=True)
+            new = "" if docs is dev else f"{f1(tuned.path, numbers, labels='NUMBER'):.1f}"
+            print(f"| {name} | {f1(tuned.path, test, labels=labels):.1f} | {new} |", flush=True)
 
 
 @app.command(context_settings=WITH_OVERRIDES)

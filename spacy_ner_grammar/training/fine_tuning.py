@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable
 from math import ceil
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -28,6 +28,7 @@ from .options import TrainingJob
 _REHEARSED_TOKENS = 100_000
 _LEAST_NEW_SHARE = 0.2
 _MOST_REPEATS = 50
+_MOST_SLOWING = 20
 
 
 class Rehearsal(NamedTuple):
@@ -54,16 +55,26 @@ def known_labels(job: TrainingJob, trained: Path) -> list[str]:
     return load_meta(trained / "meta.json")["labels"].get(tuned_component(job, trained), [])
 
 
+def _fit_training(training: dict[str, Any], old: dict[str, Any], repeats: int) -> None:
+    """Take the old optimizer, and count each repeat of the new data as an epoch."""
+    training["max_epochs"] = ceil(training["max_epochs"] / repeats)
+    gentle_rate = training["optimizer"]["learn_rate"]["rate"] / min(repeats, _MOST_SLOWING)
+    if "spacy_ner_grammar" in str(old["optimizer"]):
+        training["optimizer"] = old["optimizer"]
+    if repeats > 1:
+        # At the full rate, a short run shakes the weights more than it has time to mend.
+        schedule = training["optimizer"]["learn_rate"]
+        schedule["rate"] = min(schedule["rate"], gentle_rate)
+
+
 def fine_tuning_config(job: TrainingJob, trained: Path, repeats: int) -> Config:
     """Source everything from a trained pipeline, and go on training its entity component.
 
-    repeats: how often an epoch has the new data. The config's epochs count passes through that.
+    repeats: how often an epoch has the new data.
     """
     old, config = base_config(trained), fitting.shipped_config(job.model)
-    config["training"]["max_epochs"] = ceil(config["training"]["max_epochs"] / repeats)
     names, target = enabled_components(old), tuned_component(job, trained)
-    if "spacy_ner_grammar" in str(old["training"]["optimizer"]):
-        config["training"]["optimizer"] = old["training"]["optimizer"]
+    _fit_training(config["training"], old["training"], repeats)
     # New kinds of example would move the model further than the new data asks.
     reader, old_reader = config["corpora"]["train"], old["corpora"].get("train", {})
     for setting in "passage_tokens", "augmenter":

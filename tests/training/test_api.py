@@ -91,7 +91,7 @@ def test_the_starting_model_is_scored_and_fills_in_the_labels_that_the_data_lack
 
 
 @pytest.mark.slow
-def test_each_repeat_of_the_new_data_counts_as_an_epoch(first, tmp_path, monkeypatch):
+def test_each_repeat_of_the_new_data_counts_as_an_epoch_and_lowers_the_rate(first, tmp_path, monkeypatch):
     monkeypatch.setattr(fine_tuning, "_LEAST_NEW_SHARE", 0.99)
     monkeypatch.setattr(fine_tuning, "_MOST_REPEATS", 5)
     monkeypatch.setattr(schedule, "_LEAST_STEPS", 1)
@@ -99,8 +99,10 @@ def test_each_repeat_of_the_new_data_counts_as_an_epoch(first, tmp_path, monkeyp
     overrides = {"training.eval_frequency": 1}
     tuned = spacy_ner_grammar.train(new, new, output=tmp_path, from_model=first.path, overrides=overrides)
     assert sum(doc.text == new[0].text for doc in corpus(tuned)) == 5
-    # The config has 15 epochs, and this corpus fits in one batch.
-    assert spacy.util.load_config(tmp_path / "config.cfg")["training"]["max_steps"] == 3
+    training = spacy.util.load_config(tmp_path / "config.cfg")["training"]
+    # The config has 15 epochs at a rate of 0.002, and this corpus fits in one batch.
+    assert training["max_steps"] == 3
+    assert training["optimizer"]["learn_rate"]["rate"] == pytest.approx(0.0004)
 
 
 def test_refitting_trains_on_dev_too_and_keeps_the_first_runs_calibration_and_score(tmp_path):
