@@ -182,7 +182,6 @@ CORPORA = {
             "faaf6c0ebde5348b935cfd5c89f0f22c9e0779d60667d8b5efbc647b6707d50e",
         ),
         related="uner-zh",
-        fine_tuning=FineTuning(epochs=3),
     ),
     "uner-zh": Corpus(
         "bem",
