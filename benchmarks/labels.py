@@ -1,6 +1,5 @@
 """How time and memory grow with the number of labels. docs/deployment.md gives the method. Linux only."""
 
-import resource
 import time
 import zlib
 from itertools import cycle, islice
@@ -17,6 +16,7 @@ from spacy.util import fix_random_seed, minibatch
 from thinc.api import Adam
 
 from spacy_ner_grammar.formats import read_docs
+from spacy_ner_grammar.process import peak_megabytes
 
 ARCHITECTURES = {"norg": "NorG", "bem_ner": "BEM", "tcaa": "TCAA"}
 N_LABELS = 5, 50, 200
@@ -58,7 +58,7 @@ def measure(component: str, data: Path, lang: str, n_labels: int, n_steps: int) 
     started = time.process_time()
     n_tokens = sum(map(len, nlp.pipe((doc.text for doc in docs), batch_size=256)))
     predicting = n_tokens / (time.process_time() - started)
-    return training, predicting, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return training, predicting, peak_megabytes()
 
 
 def main(

@@ -57,7 +57,7 @@ def classifier(tmp_path_factory):
 def test_loading_a_classifier_draws_no_bar_in_a_log(classifier, tmp_path, monkeypatch):
     monkeypatch.delenv("HF_HUB_DISABLE_PROGRESS_BARS", raising=False)
     (tmp_path / "in.txt").write_text("Kari Holm")
-    command = [sys.executable, "-c", "from spacy_ner_grammar.cli import main; main()", "annotate"]
+    command = [sys.executable, "-m", "spacy_ner_grammar", "annotate"]
     done = subprocess.run([*command, classifier, "in.txt", "out.jsonl"], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr
     assert b"\r" not in done.stderr
