@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
+from .padding import SkipPadding
 
 
 class PieceTable(nn.Module):
@@ -51,6 +52,9 @@ class WordTransformer(nn.Module):
                 # There, PyTorch's fused attention takes several times as long in bfloat16.
                 self.encoder.set_attn_implementation("eager")
             with torch.autocast(ids.device.type, torch.bfloat16):
+                output = self.encoder(input_ids=ids, attention_mask=mask)
+        elif self.training and ids.is_cpu:
+            with SkipPadding(mask):
                 output = self.encoder(input_ids=ids, attention_mask=mask)
         else:
             output = self.encoder(input_ids=ids, attention_mask=mask)
