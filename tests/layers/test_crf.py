@@ -14,6 +14,7 @@ from torch.testing import assert_close
 
 from spacy_ner_grammar.layers.crf import ConstrainedCRF
 from spacy_ner_grammar.runtime.decoding.tags import TagScheme
+from spacy_ner_grammar.runtime.decoding.transitions import Transitions
 
 # Each scheme's tags in order, and the form of one entity, stated apart from TagScheme's own tables.
 TAGS = {
@@ -264,3 +265,14 @@ def test_a_window_that_ends_inside_an_entity_frees_it_only_if_its_tags_cannot_en
     else:
         expected = crf.scheme.allowed(np.zeros(5, dtype=bool), [(1, 2, 1), (3, 5, 0)])
     assert_close(*(crf.loss(emissions, lengths, torch.from_numpy(allowed)) for allowed in (cut, expected)))
+
+
+@pytest.mark.parametrize("spread", [0.1, 3.0, 30.0])
+def test_viterbis_step_equals_trying_every_pair_of_tags(name, spread):
+    draw, scheme = np.random.default_rng(0), TagScheme(name, 40)
+    transitions = Transitions(scheme, draw.normal(size=(scheme.n_tags, scheme.n_tags)))
+    best = spread * draw.normal(size=(30, scheme.n_tags))
+    # From no tag forbidden to all of them.
+    best[draw.random(best.shape) < np.linspace(0, 1, 30)[:, None] ** 0.1] = -np.inf
+    expected = (best[:, :, None] + transitions.scores).max(axis=1)
+    assert np.array_equal(transitions.best_arrivals(best), expected)

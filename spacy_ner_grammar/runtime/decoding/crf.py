@@ -11,13 +11,14 @@ import numpy as np
 
 from .lattice import Lattice
 from .tags import OUTSIDE, TagScheme
+from .transitions import Transitions
 
 # A unit is taken to be outside if joining it to a possible entity costs this much, in log-probability.
 _MARGIN = 14.0
 _MOST_GAIN = 1e3
 _BARRIER = 1e7
-# Viterbi holds a square of tags for each stretch that it decodes, so this many cells at most.
-_MOST_CELLS = 1 << 22
+# A lattice holds several rows of tags for each unit. This bounds its stretches times the tags.
+_MOST_TAGS = 1 << 17
 
 
 class Found(NamedTuple):
@@ -45,13 +46,14 @@ class CrfDecoder:
         self, scheme: TagScheme, transitions: np.ndarray, start: np.ndarray, end: np.ndarray
     ) -> None:
         self.scheme = scheme
-        self.transitions = np.where(scheme.can_follow, transitions, -np.inf)
+        self.transitions = Transitions(scheme, transitions)
         self.start = np.where(scheme.can_start, start, -np.inf)
         self.end = np.where(scheme.can_end, end, -np.inf)
         # The most that a tag's transitions, in and out, can add to a sequence that was outside there.
-        stay = self.transitions[OUTSIDE, OUTSIDE]
-        into = np.maximum(self.transitions.max(axis=0) - stay, self.start - self.start[OUTSIDE])
-        out = np.maximum(self.transitions[:, OUTSIDE] - stay, self.end - self.end[OUTSIDE])
+        scores = self.transitions.scores
+        stay = scores[OUTSIDE, OUTSIDE]
+        into = np.maximum(scores.max(axis=0) - stay, self.start - self.start[OUTSIDE])
+        out = np.maximum(scores[:, OUTSIDE] - stay, self.end - self.end[OUTSIDE])
         self._best_transitions = (into + out.clip(0))[1:, None].astype(np.float32)
 
     def lattice(self, emissions: np.ndarray, lengths: np.ndarray) -> Lattice:
@@ -105,7 +107,7 @@ class CrfDecoder:
         firsts, sizes = edges[:-1], edges[1:] - edges[:-1]
         wanted = np.maximum.reduceat(gains, firsts) >= least_gain
         firsts, sizes = firsts[wanted], sizes[wanted]
-        step = max(1, _MOST_CELLS // self.transitions.size)
+        step = max(1, _MOST_TAGS // self.scheme.n_tags)
         for i in range(0, len(firsts), step):
             some = sizes[i : i + step]
             ends = some.cumsum()

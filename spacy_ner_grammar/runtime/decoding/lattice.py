@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from .tags import OUTSIDE
+from .transitions import Transitions
 
 # No allowed tag falls further than this below a unit's best, so the scaled recursions cannot underflow.
 FLOOR = -80.0
@@ -21,14 +22,14 @@ class Lattice:
     """All tag sequences of a batch. A score of minus infinity forbids a tag or a transition.
 
     emissions: (n_units, n_tags), sequences laid end to end. lengths: (n_sequences,).
-    transitions: (n_tags, n_tags), from row to column. start, end: (n_tags,).
+    start, end: (n_tags,).
     """
 
     def __init__(
         self,
         emissions: np.ndarray,
         lengths: np.ndarray,
-        transitions: np.ndarray,
+        transitions: Transitions,
         start: np.ndarray,
         end: np.ndarray,
     ) -> None:
@@ -41,8 +42,7 @@ class Lattice:
         self._peaks = scores.max(axis=1, keepdims=True)
         scores -= self._peaks
         self._scores = scores
-        self._log_transitions = transitions.astype(np.float64)
-        self._transitions = np.exp(self._log_transitions)
+        self._transitions = transitions
         # Rows sorted by position, then longest sequence first: each step is then one contiguous slice.
         position = np.arange(len(scores)) - self.first.repeat(lengths)
         self._order = np.lexsort((-lengths.repeat(lengths), position))
@@ -80,18 +80,18 @@ class Lattice:
         lasts = lengths.cumsum() - 1
         firsts = lasts - lengths + 1
         scores = self._scores[rows]
-        scores[firsts[~is_first[rows[firsts]]]] += self._log_transitions[OUTSIDE]
-        scores[lasts[~is_first[rows[lasts] + 1]]] += self._log_transitions[:, OUTSIDE]
+        scores[firsts[~is_first[rows[firsts]]]] += self._transitions.scores[OUTSIDE]
+        scores[lasts[~is_first[rows[lasts] + 1]]] += self._transitions.scores[:, OUTSIDE]
         nothing = np.zeros(scores.shape[1])
-        return Lattice(scores, lengths, self._log_transitions, nothing, nothing)
+        return Lattice(scores, lengths, self._transitions, nothing, nothing)
 
     def best_tags(self) -> np.ndarray:
         """Viterbi: the best sequences' tags, (n_units,)."""
         best = self._scores[self._order]
         for before, now in self._steps:
-            best[now] += (best[before, :, None] + self._log_transitions).max(axis=1)
+            best[now] += self._transitions.best_arrivals(best[before])
         tags = best.argmax(axis=1)
-        into = self._log_transitions.T
+        into = self._transitions.scores.T
         for before, now in reversed(self._steps):
             tags[before] = (best[before] + into[tags[now]]).argmax(axis=1)
         return tags[self._unsort]
@@ -105,12 +105,12 @@ class Lattice:
         scales = alpha.sum(axis=1, keepdims=True)
         alpha /= scales
         for before, now in self._steps:
-            step = alpha[before].dot(self._transitions)
+            step = alpha[before].dot(self._transitions.weights)
             step *= weights[now]
             np.divide(step, np.add.reduce(step, axis=1, keepdims=True, out=scales[now]), out=alpha[now])
         weights /= scales
         beta = np.ones_like(alpha)
-        backwards = self._transitions.T
+        backwards = self._transitions.weights.T
         for before, now in reversed(self._steps):
             (weights[now] * beta[now]).dot(backwards, out=beta[before])
         weights *= beta
@@ -133,11 +133,11 @@ class Lattice:
         """How often each transition is expected in the batch, (n_tags, n_tags)."""
         alpha, _, _, onward = self._sweeps
         rows = np.delete(np.arange(len(alpha)), self.last)
-        return self._transitions * (alpha[rows].T @ onward[rows + 1])
+        return self._transitions.weights * (alpha[rows].T @ onward[rows + 1])
 
     def next_probability(self, rows: np.ndarray, tags: np.ndarray, next_tags: np.ndarray) -> np.ndarray:
         """P(the next unit takes next_tags[i] | unit rows[i] takes tags[i]); zero at a sequence's end."""
         _, beta, _, onward = self._sweeps
         inner = self.last[self.last.searchsorted(rows)] != rows
-        weight = self._transitions[tags, next_tags] * onward[rows + inner, next_tags] * inner
+        weight = self._transitions.weights[tags, next_tags] * onward[rows + inner, next_tags] * inner
         return np.divide(weight, beta[rows, tags], out=weight, where=weight > 0)

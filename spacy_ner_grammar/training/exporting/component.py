@@ -78,7 +78,7 @@ def export_component(pipe: EntityPipe, *, int8: bool, own_vectors: bool) -> Part
         description["boundary_tasks"] = pipe.has_boundary_tasks
     if isinstance(pipe, FlatRecogniser):
         description["scheme"] = pipe.crf.scheme.name
-        weights = pipe.crf.transitions, pipe.crf.start, pipe.crf.end
+        weights = pipe.crf.transitions.scores.astype(np.float32), pipe.crf.start, pipe.crf.end
         parts.tables.update(zip(CRF_TABLES, weights, strict=True))
     if own_vectors and pipe.learned.vectors:
         parts.tables |= pack_vectors(pipe.vocab.vectors, shim.cfg.get("n_vectors"), int8=int8)
