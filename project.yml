@@ -16,7 +16,8 @@ vars:
   config: default
   # For the frozen and transformer configs: a Hugging Face model or a folder, in place of the config's own.
   encoder: default
-  # For train-norg: pretrained, treebank, gold or none. The default is treebank for Nynorsk, else pretrained.
+  # For norg and tcaa: pretrained, treebank, gold or none. The default is treebank for Nynorsk, none for
+  # GENIA and ACE, and else pretrained.
   grammar: default
   seed: 0
   # For the distill workflows: your own unlabelled text, a file or folder. The default is public text.
@@ -122,21 +123,21 @@ commands:
     script:
       - >-
         python -m spacy_ner_grammar.cli.project train tcaa
-        "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
+        "${vars.corpus}" "${vars.config}" "${vars.grammar}" ${vars.seed} --gpu-id=${vars.gpu_id}
         --encoder "${vars.encoder}"
   - name: tcaa-score
     help: Score on the test split.
     script:
       - >-
         python -m spacy_ner_grammar.cli.project score tcaa
-        "${vars.corpus}" "${vars.config}" default ${vars.seed}
+        "${vars.corpus}" "${vars.config}" "${vars.grammar}" ${vars.seed}
         --encoder "${vars.encoder}"
   - name: tcaa-distill
     help: Train a teacher, then the default model on its predictions, and score both.
     script:
       - >-
         python -m spacy_ner_grammar.cli.project distill tcaa
-        "${vars.corpus}" "${vars.config}" default ${vars.seed} --gpu-id=${vars.gpu_id}
+        "${vars.corpus}" "${vars.config}" "${vars.grammar}" ${vars.seed} --gpu-id=${vars.gpu_id}
         --encoder "${vars.encoder}" --text "${vars.text}" --words=${vars.words}
 
   - name: benchmark

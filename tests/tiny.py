@@ -15,6 +15,7 @@ FACTORIES = ("norg", "bem_ner", "tcaa")
 KEYS = {"norg": "norg", "bem_ner": "bem_ner", "tcaa": "sc"}
 OPTIONS = {"norg": "norg", "bem_ner": "bem", "tcaa": "tcaa"}  # What --model calls each.
 ARCHITECTURES = {"norg": "NorG", "bem_ner": "BEM", "tcaa": "TCAA"}
+VERSIONS = {"norg": 2, "bem_ner": 2, "tcaa": 3}
 LANGS = {"norg": "nb", "bem_ner": "zh", "tcaa": "en"}
 
 # An entity is its label and the text of each fragment.
@@ -47,6 +48,8 @@ MODELS = {
     "tcaa": _COMMON
     | {
         "words": _WORDS,
+        "span_width": 8,
+        "mlp_predictor": True,
         "grid_width": 6,
         "triaffine_width": 4,
         "rank": 4,
@@ -102,14 +105,15 @@ def add_vectors(nlp):
         )
 
 
-def untrained(factory, model=None, *, vectors=False, version=2, **settings):
+def untrained(factory, model=None, *, vectors=False, version=None, **settings):
+    version = version or VERSIONS[factory]
     fix_random_seed(0)
     nlp = spacy.blank(LANGS[factory])
     if vectors:
         add_vectors(nlp)
     model = MODELS[factory] | (model or {})
     if "words" in model:
-        model["words"] = {"@misc": f"spacy_ner_grammar.Words.v{version}"} | _WORDS | model["words"]
+        model["words"] = {"@misc": f"spacy_ner_grammar.Words.v{min(version, 2)}"} | _WORDS | model["words"]
     model["@architectures"] = f"spacy_ner_grammar.{ARCHITECTURES[factory]}.v{version}"
     nlp.add_pipe(factory, config={"model": model, **settings})
     return nlp

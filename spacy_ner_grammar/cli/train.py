@@ -19,7 +19,7 @@ def train(
     lang: Annotated[str | None, Option(help="spaCy's code for the language.")] = None,
     config: Annotated[str, Option(help="default, paper, frozen, transformer, stock or a file.")] = "default",
     base: Annotated[str | None, Option(help="Pipeline for vectors and grammar, or none.")] = None,
-    grammar: Annotated[str | None, Option(help="For norg: pretrained, treebank, gold or none.")] = None,
+    grammar: Annotated[str | None, Option(help="pretrained, treebank, gold or none. Not for bem.")] = None,
     encoder: Annotated[str | None, Option(help="The config's transformer: a name or a folder.")] = None,
     from_model: Annotated[str | None, Option("--from", help="A trained pipeline to fine-tune.")] = None,
     rehearse: Annotated[bool, Option(help="With --from: keep what the pipeline knew.")] = True,

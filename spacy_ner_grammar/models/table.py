@@ -1,7 +1,10 @@
 """The one description of each model, which the commands, configs and workflows all read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+NO_GRAMMAR = {"lemma_stamp": False, "pos_width": 0, "dep_input": False, "graph": None}
+"""The settings with which NorG goes without grammar."""
 
 
 @dataclass(frozen=True)
@@ -17,10 +20,15 @@ class ModelDescription:
     flat: bool
     """Whether its entities never overlap, and go to `doc.ents`."""
     reads_grammar: bool
+    """Whether it takes `--grammar`."""
     lang: str
     """The language of its shipped configs."""
     transformer: str
     """The pretrained encoder of its `frozen` and `transformer` configs."""
+    with_grammar: dict[str, Any] = field(default_factory=dict)
+    """The settings that make it read grammar, if it does not by default."""
+    without_grammar: dict[str, Any] = field(default_factory=NO_GRAMMAR.copy)
+    """The settings that make it go without, if it reads grammar by default."""
 
 
 MODELS: dict[str, ModelDescription] = {}

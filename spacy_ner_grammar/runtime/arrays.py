@@ -70,6 +70,8 @@ class Batch(Arrays, Generic[Array]):
     """(n_units, 2), rows of a hashed table of dependency labels."""
     head: Array | None = None
     """The row of each unit's head; its own, if that is not in its sequence."""
+    subtrees: Array | None = None
+    """(n_units, 2), the first and last row of each unit's subtree. For punctuation the first is the later."""
 
     match_vectors: Array | None = None
     """(n_matches, vector_width), for each word of the lexicon that occurs in the text."""

@@ -1,6 +1,7 @@
 """Where a model that reads grammar gets it: a pretrained pipeline, a treebank, the gold, or nowhere."""
 
 from pathlib import Path
+from typing import Any
 
 from spacy.language import Language
 from spacy.util import minibatch
@@ -16,7 +17,6 @@ from .data.passages import join_sentences
 from .options import TrainingJob
 from .result import BEST
 from .stage import train_stage
-from .template import NO_GRAMMAR
 
 # The parser learns where sentences end only from Docs that hold several.
 _SENTENCES_PER_DOC = 5
@@ -43,20 +43,26 @@ def _train_parser(job: TrainingJob, splits: Splits, nlp: Language, base: Path | 
     return (output / BEST).resolve()
 
 
+def _switch(settings: dict[str, Any], *, on: dict[str, Any], off: dict[str, Any]) -> None:
+    for name in off:
+        settings.pop(name, None)
+    settings.update(on)
+
+
 def use_grammar(job: TrainingJob, config: Config, splits: Splits, nlp: Language, base: Path | None) -> None:
     """Set the config up for `--grammar`. Without it, a config that reads grammar gets the base's."""
     model = config["components"][job.component].setdefault("model", {})
-    goes_without = not fitting.reads_grammar(config, job.component)
-    source = job.grammar or ("none" if goes_without else "pretrained")
+    description = job.description
+    reads_grammar = fitting.reads_grammar(config, description)
+    source = job.grammar or ("pretrained" if reads_grammar else "none")
     if source == "none":
-        model.update(NO_GRAMMAR)
-    elif goes_without:
-        for setting in NO_GRAMMAR:
-            del model[setting]
+        _switch(model, on=description.without_grammar, off=description.with_grammar)
+    elif not reads_grammar:
+        _switch(model, on=description.with_grammar, off=description.without_grammar)
 
     if source == "treebank":
         base = _train_parser(job, splits, nlp, base)
-        fitting.use_base(config, str(nlp.lang), base)
+        fitting.use_base(config, str(nlp.lang), base, parsed=True)
     elif source == "gold":
         _parsed_sentences(job, splits)
         for name in splits._fields:
@@ -64,7 +70,8 @@ def use_grammar(job: TrainingJob, config: Config, splits: Splits, nlp: Language,
     elif source == "pretrained":
         if base is None:
             raise InputError(f"{job.model} needs grammar: give --base, or --grammar treebank, gold or none")
-        if not any("lemmatizer" in name for name in grammar_components(base)):
+        has_lemmatizer = any("lemmatizer" in name for name in grammar_components(base))
+        if "lemma_stamp" in description.without_grammar and not has_lemmatizer:
             job.say(f"The base pipeline has no lemmatizer, so {job.model} goes without the lemma stamp.")
             model["lemma_stamp"] = False
     fitting.use_upstream(config, None if source in ("gold", "none") else base)

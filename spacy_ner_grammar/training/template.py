@@ -15,8 +15,6 @@ from ..models.table import MODELS, ModelDescription
 from .config.upstream import BASES
 
 VARIANTS = ("default", "paper", "frozen", "transformer", "stock")
-NO_GRAMMAR = {"lemma_stamp": False, "pos_width": 0, "dep_input": False, "graph": None}
-"""The settings with which a model that can read grammar goes without."""
 
 # Those of the Bokmål pipeline. `ner-grammar train` puts those of its own base in their place.
 _GRAMMAR_COMPONENTS = ["tok2vec", "morphologizer", "parser", "lemmatizer", "attribute_ruler"]
@@ -49,7 +47,7 @@ def render_config(model: ModelDescription, variant: str) -> str:
     """The text of a model's config. `variant` is one of VARIANTS."""
     recipe = _recipe(model, variant)
     if model.reads_grammar and not recipe["grammar"]:
-        recipe["settings"] = NO_GRAMMAR | recipe["settings"]
+        recipe["settings"] = model.without_grammar | recipe["settings"]
     environment = jinja2.Environment(trim_blocks=True)
     environment.filters["json"] = json.dumps
     text = environment.from_string(shipped_text("template.cfg.j2")).render(

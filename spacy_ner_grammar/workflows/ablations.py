@@ -4,9 +4,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..models.table import MODELS
+from ..models.table import MODELS, NO_GRAMMAR
 from ..training.job import TrainingJob
-from ..training.template import NO_GRAMMAR
 from .experiments import Experiment
 
 
@@ -41,14 +40,15 @@ def _vary(whole: Ablation, *variants: tuple[str, str, float | None, dict[str, An
 _LEARNED = {"words.vectors": False, "words.attributes": ["ORTH"]}
 _NORG = Ablation("norg", "norne-nob", "paper", "gold", 0, "whole", "NorG", 96.48, training={"max_epochs": 10})
 _DEFAULT_NORG = Ablation("norg", "norne-nob")
-# The default's CPU encoder, with larger batches and fewer epochs because it is trained seven times.
+# The paper's predictors on the default's CPU encoder, with larger batches and fewer epochs because it is
+# trained seven times.
 _TCAA = Ablation(
     "tcaa",
     "genia",
     name="whole",
     title="TCAA",
     published=81.58,
-    settings={"averaging": 0.995},
+    settings={"span_width": 0, "mlp_predictor": True, "words.pieces": None, "averaging": 0.995},
     training={"max_epochs": 8, "batcher.size": 1500},
 )
 

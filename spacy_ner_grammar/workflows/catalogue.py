@@ -200,7 +200,9 @@ CORPORA = {
         related="weibo",
     ),
     "ontonotes": Corpus("bem", "zh", "OntoNotes 5, Chinese", *_LDC),
-    "genia": Corpus("tcaa", "en", "GENIA 3.02", _GENIA_CREDIT, _GENIA_LICENCE, _GENIA, on_own_tokens=True),
+    "genia": Corpus(
+        "tcaa", "en", "GENIA 3.02", _GENIA_CREDIT, _GENIA_LICENCE, _GENIA, grammar="none", on_own_tokens=True
+    ),
     "genia-discontinuous": Corpus(
         "tcaa",
         "en",
@@ -208,6 +210,7 @@ CORPORA = {
         _GENIA_CREDIT,
         _GENIA_LICENCE,
         (*_GENIA, _GENIA_ARCHIVE),
+        grammar="none",
         on_own_tokens=True,
     ),
     "litbank": Corpus(
@@ -224,6 +227,7 @@ CORPORA = {
             "f481dab4d1f2f8f97e56434aeca18cd8bd18cfcde5ee3735c0eccd8efa7160f1",
             member="*/entities/tsv/*.tsv",
         ),
+        grammar="pretrained",
     ),
-    "ace": Corpus("tcaa", "en", "ACE", *_LDC, on_own_tokens=True, types=_ACE_TYPES),
+    "ace": Corpus("tcaa", "en", "ACE", *_LDC, grammar="none", on_own_tokens=True, types=_ACE_TYPES),
 }

@@ -46,7 +46,7 @@ def _current_commit() -> str:
 
 @cache
 def _reads_grammar(model: str, variant: str) -> bool:
-    return reads_grammar(shipped_config(model, variant), MODELS[model].factory)
+    return reads_grammar(shipped_config(model, variant), MODELS[model])
 
 
 @dataclass
@@ -76,10 +76,11 @@ class Experiment:
 
     @property
     def _usual_grammar(self) -> str | None:
-        """The corpus's, unless the config is a shipped one that reads none."""
+        """The corpus's, unless the config is a shipped one that reads none, and is not the default."""
         if self.config == "stock" or not MODELS[self.model].reads_grammar:
             return None
-        if self.config in VARIANTS and not _reads_grammar(self.model, self.config):
+        is_variant = self.config in VARIANTS and self.config != "default"
+        if is_variant and not _reads_grammar(self.model, self.config):
             return "none"
         return self.corpus.grammar
 

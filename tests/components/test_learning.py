@@ -58,6 +58,7 @@ SETTINGS = {
         {"dilations": [2]},
         {"depthwise": True},
         {"mlp_predictor": False},
+        {"span_width": 0},
         {"triaffine_width": 0},
         {"rank": 0},
         {"neighbour_weight": 0.05},
@@ -143,6 +144,8 @@ def test_one_seed_gives_one_model_on_two_threads(factory):
         ("norg", {"graph_width": 7}, "multiple of n_heads"),
         ("norg", {"words": {"vectors": True}}, "pretrained vectors, but there are none"),
         ("tcaa", {"neighbour_weight": 0.1, "depth": 2}, "neighbour_weight must be 0"),
+        ("tcaa", {"subtrees": True, "span_width": 0}, "only the span predictor reads grammar"),
+        ("tcaa", {"subtrees": True}, "tcaa reads grammar, but the Doc .* has no dependency parse"),
         ("bem_ner", {"window": 4}, "must be odd"),
         ("bem_ner", {"word_width": 4}, "word_width must be 0"),
     ],
@@ -150,7 +153,7 @@ def test_one_seed_gives_one_model_on_two_threads(factory):
 def test_a_bad_setting_is_named(name, model, message):
     with pytest.raises(ValueError, match=message):
         nlp = tiny.untrained(name, model)
-        nlp.initialize(lambda: tiny.examples(nlp, name))
+        tiny.train(nlp, tiny.examples(nlp, name), steps=1)
 
 
 def test_a_new_label_keeps_the_old_ones(nlp, factory):

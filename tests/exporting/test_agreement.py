@@ -86,6 +86,23 @@ def test_grammar_and_the_graph_layer_are_exported_with_their_upstream(nlp, varie
     assert_same_outputs(nlp, exported, varied_texts, 1e-4)
 
 
+def test_subtrees_and_a_band_with_no_links_are_exported():
+    nlp = tiny.untrained("tcaa", {"subtrees": True, "mlp_predictor": False})
+    nlp.add_pipe("sentencizer", first=True)
+    examples = [example for example in tiny.examples(nlp, "tcaa") if "B and T" not in example.text]
+    for example in examples:
+        tiny.add_grammar(example.predicted)
+    tiny.train(nlp, examples)
+    exported = export_pipeline(nlp, int8=False)
+    assert exported.pipe_names == ["sentencizer", "tcaa"]
+    for text in *tiny.texts("tcaa"), " ".join(tiny.texts("tcaa") * 20), "x":
+        expected, found = (each(tiny.add_grammar(each.make_doc(text))) for each in (nlp, exported))
+        assert tiny.found(found, "tcaa") == tiny.found(expected, "tcaa")
+        assert tiny.scores(found, "tcaa") == pytest.approx(tiny.scores(expected, "tcaa"), abs=1e-4)
+    doc = exported(tiny.add_grammar(exported.make_doc(tiny.texts("tcaa")[0])))
+    assert tiny.found(doc, "tcaa") == sorted(tiny.CORPORA["tcaa"][0][1])
+
+
 def test_it_finds_what_it_learned_under_the_same_names(trained, exported, factory):
     assert exported.pipe_labels == trained.pipe_labels
     assert output_key(exported) == output_key(trained)

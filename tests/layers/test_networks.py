@@ -11,8 +11,9 @@ from torch.testing import assert_close
 
 from spacy_ner_grammar.layers.embeddings import N_PARTS_OF_SPEECH
 from spacy_ner_grammar.models.bem import BemBlueprint, build_bem
+from spacy_ner_grammar.models.grid_head import GridHead
 from spacy_ner_grammar.models.norg import build_norg
-from spacy_ner_grammar.models.tcaa import GridHead, build_tcaa
+from spacy_ner_grammar.models.tcaa import build_tcaa_v2
 from spacy_ner_grammar.models.words import word_settings
 from spacy_ner_grammar.runtime.arrays import Batch, Targets, Words
 from spacy_ner_grammar.runtime.decoding.paths import encode_entities
@@ -24,7 +25,7 @@ NORG = build_norg(
     WORDS, pos_width=4, dep_width=4, depth=2, graph_width=8, n_heads=2, scheme="BIO", **WIDTHS
 ).shim.blueprint
 BEM = build_bem(character_width=4, word_width=4, attention_width=4, encoder="gru", **WIDTHS).shim.blueprint
-TCAA = build_tcaa(
+TCAA = build_tcaa_v2(
     WORDS, grid_width=6, triaffine_width=4, rank=0, biaffine_width=4, neighbour_weight=0.0, **WIDTHS
 ).shim.blueprint
 VARIANTS = {
@@ -45,6 +46,8 @@ VARIANTS = {
     "tcaa no convolutions": replace(TCAA, dilations=()),
     "tcaa no triaffine": replace(TCAA, triaffine_width=0),
     "tcaa biaffine only": replace(TCAA, mlp_predictor=False),
+    "tcaa spans": replace(TCAA, mlp_predictor=False, span_width=4),
+    "tcaa spans and grid": replace(TCAA, span_width=4),
 }
 # Sentences both shorter and longer than the band.
 LENGTHS = [3, 11, 1, 2, 6]

@@ -52,11 +52,11 @@ def base(treebank, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def no_piece_table(request, monkeypatch):
-    """With a base pipeline, the default norg reads a pretrained table, which these tests must not need."""
+    """With a base pipeline, norg and tcaa read a pretrained table, which these tests must not need."""
     if "base" in request.fixturenames:
         read = template.shipped_text
         monkeypatch.setattr(
-            template, "shipped_text", lambda name: re.sub(r'\bpieces = "[^"]*"', "", read(name))
+            template, "shipped_text", lambda name: re.sub(r'(, )?\bpieces = "[^"]*"', "", read(name))
         )
 
 

@@ -10,9 +10,11 @@ import tiny
 from spacy.cli.train import train as spacy_train
 
 from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.runtime.features.grammar import SubtreeFeatures
 from spacy_ner_grammar.training import loop
 
 pytestmark = pytest.mark.slow
+
 PLAIN = ["--lang", "nb", "--base", "none", "--grammar", "none"]
 
 
@@ -67,6 +69,25 @@ def test_the_written_config_repeats_the_run(train, base, sample, tmp_path):
     assert [source["name"] for source in nlp.meta["sources"]][:2] == ["dev.conllu", "nb_base 0.0.0"]
     spacy_train(tmp_path / "ours" / "config.cfg", tmp_path / "stock")
     assert weights(tmp_path / "stock") == weights(tmp_path / "ours")
+
+
+@pytest.mark.parametrize("grammar", [None, "none", "pretrained"])
+def test_tcaa_reads_the_parse_only_when_asked(train, base, sample, tmp_path, grammar):
+    options = [
+        "--model",
+        "tcaa",
+        "--lang",
+        "nb",
+        "--base",
+        base,
+        *(["--grammar", grammar] if grammar else []),
+    ]
+    train(sample / "dev.conllu", sample / "test.conllu", "--output", tmp_path, *options, *steps(2))
+    nlp = spacy.load(tmp_path / "model-best")
+    is_asked = grammar == "pretrained"
+    assert ("parser" in nlp.pipe_names) == is_asked
+    assert isinstance(nlp.get_pipe("tcaa").features.context, SubtreeFeatures) == is_asked
+    assert "sc" in nlp("Kari bor i Bodø.").spans
 
 
 def test_gold_grammar_is_called_gold(train, sample, tmp_path):

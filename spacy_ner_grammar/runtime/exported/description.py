@@ -7,7 +7,7 @@ import numpy as np
 
 from ...errors import InputError
 from ..features.chinese import ChineseFeatures, ChineseSettings, MatchFeatures
-from ..features.grammar import GrammarFeatures
+from ..features.grammar import GrammarFeatures, SubtreeFeatures
 from ..features.reader import ContextFeatures, FeatureReader
 from ..features.words import WordFeatures, WordSettings
 from ..windows import Windowing
@@ -23,6 +23,8 @@ def describe_features(reader: FeatureReader) -> dict[str, Any]:
             described["chinese"] = asdict(part.settings)
         elif type(part) is GrammarFeatures:
             described["grammar"] = part.required
+        elif type(part) is SubtreeFeatures:
+            described["subtrees"] = True
         elif type(part) is MatchFeatures:
             described["matches"] = True
         else:
@@ -42,4 +44,6 @@ def restore_features(described: dict[str, Any], tables: dict[str, np.ndarray]) -
         own = WordFeatures(WordSettings(**described["words"]), described["sizes"], tables)
         if "grammar" in described:
             context = GrammarFeatures(described["grammar"])
+        elif "subtrees" in described:
+            context = SubtreeFeatures()
     return FeatureReader(Windowing(**described["windowing"]), own, context, described["reads_words"])

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-from spacy.attrs import DEP, HEAD, LEMMA, ORTH, POS
+from spacy.attrs import DEP, HEAD, IS_PUNCT, LEMMA, ORTH, POS
 from spacy.parts_of_speech import IDS as PARTS_OF_SPEECH
 
 from ...errors import InputError
@@ -26,7 +26,8 @@ _LEAST_ALIKE = 4
 class GrammarFeatures:
     """`required` names what the network reads: any of LEMMA, POS and DEP."""
 
-    attributes = (LEMMA, POS, DEP, HEAD)
+    attributes: tuple[int, ...] = (LEMMA, POS, DEP, HEAD)
+    component = "norg"
 
     def __init__(self, required: Sequence[str]) -> None:
         self.required = tuple(required)
@@ -41,9 +42,10 @@ class GrammarFeatures:
         for index in (~np.all(list(present.values()), axis=0)).nonzero()[0]:
             missing = [_PROVIDERS[name] for name in present if not present[name][index]]
             raise InputError(
-                f"norg reads grammar, but the Doc {units.docs[docs[index]][:8].text[:60]!r} has no "
-                f"{' and no '.join(missing)}. Those components and their tok2vec must be enabled and come "
-                "before norg. In training, list them in the corpus's `upstream` or in annotating_components."
+                f"{self.component} reads grammar, but the Doc {units.docs[docs[index]][:8].text[:60]!r} has "
+                f"no {' and no '.join(missing)}. Those components and their tok2vec must be enabled and come "
+                f"before {self.component}. In training, list them in the corpus's `upstream` or in "
+                "annotating_components."
             )
         pos = units.column(POS)
         alike = np.minimum.reduceat(pos, firsts) == np.maximum.reduceat(pos, firsts)
@@ -56,8 +58,9 @@ class GrammarFeatures:
         mixed = len({token.is_punct for token in doc if not token.is_space}) == 2
         if mixed and len(units.of_doc(index)) >= _LEAST_ALIKE and not doc.tensor.size:
             warnings.warn(
-                "norg got a Doc in which words and punctuation all have one part of speech. If the tok2vec "
-                "that the tagger and parser listen to is disabled, enable it: norg is far less accurate.",
+                f"{self.component} got a Doc in which words and punctuation all have one part of speech. If "
+                "the tok2vec that the tagger and parser listen to is disabled, enable it: "
+                f"{self.component} is far less accurate.",
                 stacklevel=1,
             )
 
@@ -69,6 +72,33 @@ class GrammarFeatures:
         if "DEP" in self.required:
             batch.dep = hash_rows(units.column(DEP, rows), N_DEPENDENCY_ROWS)
             batch.head = _heads(batch, units, rows)
+
+
+class SubtreeFeatures(GrammarFeatures):
+    """The span of each unit's subtree, without the punctuation at its edges."""
+
+    attributes = (POS, DEP, HEAD, IS_PUNCT)
+    component = "tcaa"
+
+    def __init__(self) -> None:
+        super().__init__(["DEP"])
+
+    def add_to(self, batch: Batch[np.ndarray], units: Units, rows: np.ndarray) -> None:
+        batch.subtrees = subtree_edges(_heads(batch, units, rows), units.column(IS_PUNCT, rows) != 0)
+
+
+def subtree_edges(heads: np.ndarray, is_punctuation: np.ndarray) -> np.ndarray:
+    """`Batch.subtrees`, from the row of each unit's head."""
+    rows = np.arange(len(heads))
+    firsts, lasts = np.where(is_punctuation, len(rows), rows), np.where(is_punctuation, -1, rows)
+    # Each round doubles the depth that has been gathered.
+    for _ in range(len(rows).bit_length()):
+        np.minimum.at(firsts, heads, firsts.copy())
+        np.maximum.at(lasts, heads, lasts.copy())
+        if np.array_equal(heads, heads[heads]):
+            break
+        heads = heads[heads]
+    return np.where(is_punctuation[:, None], [1, 0], np.stack([firsts, lasts], axis=1))
 
 
 def _heads(batch: Batch[np.ndarray], units: Units, rows: np.ndarray) -> np.ndarray:

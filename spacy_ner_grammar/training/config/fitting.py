@@ -8,8 +8,8 @@ from spacy.util import load_config
 from thinc.api import Config
 
 from ...errors import InputError
-from ...models.table import MODELS
-from ..template import NO_GRAMMAR, VARIANTS, render_config, shipped_text
+from ...models.table import MODELS, ModelDescription
+from ..template import VARIANTS, render_config, shipped_text
 from .upstream import base_config, grammar_components, has_vectors
 
 BASE = "${paths.base}"
@@ -46,10 +46,11 @@ def set_path(config: Config, block: dict[str, Any], key: str, path: Path | str |
         block[key] = '"${paths.empty}' + json.dumps(str(path))[1:].replace("$", r"\u0024")
 
 
-def reads_grammar(config: Config, component: str) -> bool:
-    """Whether a component that can read grammar does so in this config."""
-    model = config["components"][component].get("model", {})
-    return not NO_GRAMMAR.items() <= model.items()
+def reads_grammar(config: Config, model: ModelDescription) -> bool:
+    """Whether a model that can read grammar does so in this config."""
+    settings = config["components"][model.factory].get("model", {}).items()
+    is_turned_off = bool(model.without_grammar) and model.without_grammar.items() <= settings
+    return model.with_grammar.items() <= settings and not is_turned_off
 
 
 def use_encoder(config: Config, component: str, encoder: str) -> None:
@@ -92,8 +93,11 @@ def _reads_characters(config: Config) -> bool:
     return bool(config["components"].keys() & (peers | nested))
 
 
-def use_base(config: Config, lang: str, base: Path | None) -> None:
-    """Take the vocabulary and vectors from `base`, and its tokenizer where the config asks for one."""
+def use_base(config: Config, lang: str, base: Path | None, *, parsed: bool = False) -> None:
+    """Take the vocabulary and vectors from `base`, and its tokenizer where the config asks for one.
+
+    `parsed` says that a parser will come first, which needs the base's words.
+    """
     config["nlp"]["lang"] = lang
     set_path(config, config["paths"], "base", base)
     copied = config["initialize"].get("before_init")
@@ -106,7 +110,7 @@ def use_base(config: Config, lang: str, base: Path | None) -> None:
     elif base and copied and copied.get("tokenizer"):
         settings = base_config(base)["nlp"]
         cuts_names = settings["tokenizer"].get("segmenter") == "pkuseg" and _reads_characters(config)
-        if settings["lang"] == lang and not cuts_names:
+        if settings["lang"] == lang and (parsed or not cuts_names):
             use_tokenizer(config, settings["tokenizer"])
         else:
             copied["tokenizer"] = None

@@ -14,7 +14,7 @@ from ...layers.input import Input
 from ...layers.int8 import INPUT_LEVELS
 from ...layers.network import Network
 from ...models.adapter import BlueprintShim
-from ...models.tcaa import Side
+from ...models.grid_head import Side
 from ...runtime.arrays import Batch, Words
 from ...runtime.exported.parts import NETWORK, WORDS
 from ...runtime.units import Units

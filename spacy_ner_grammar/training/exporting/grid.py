@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ...models.tcaa import Side
+from ...models.grid_head import Side
 
 
 def has_ranked_attention(side: Side) -> bool:
