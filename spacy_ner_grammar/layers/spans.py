@@ -12,7 +12,9 @@ class SpanScorer(nn.Module):
     With `subtrees`, a span that is a subtree of the parse also gets the unit at that subtree's root.
     """
 
-    def __init__(self, input_width: int, width: int, *, max_width: int, n_classes: int, subtrees: bool):
+    def __init__(
+        self, input_width: int, width: int, max_width: int, n_classes: int, *, subtrees: bool
+    ) -> None:
         super().__init__()
         self.parts = nn.Linear(input_width, 3 * width)
         self.lengths = nn.Parameter(torch.zeros(max_width, width))
@@ -23,6 +25,7 @@ class SpanScorer(nn.Module):
         """x: (n_units, input_width) to logits, (n_units, n_spans, n_classes).
 
         firsts: (n_units, n_spans), the first unit of each span that ends at a unit, from the shortest on.
+        Without `subtrees`, the spans may as well run the other way.
         subtrees: as in `Batch`.
         """
         n_spans = firsts.shape[1]

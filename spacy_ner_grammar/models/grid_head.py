@@ -1,5 +1,7 @@
 """TCAA's head, which classifies the cells in a band of the word-pair grid."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import torch
@@ -25,7 +27,7 @@ class Side(nn.Module):
 
     def __init__(self, settings: "TcaaBlueprint", n_classes: int, cell_width: int) -> None:
         super().__init__()
-        self.biaffine = Biaffine(settings.biaffine_width, n_classes)
+        self.biaffine = Biaffine(settings.biaffine_width, n_classes) if settings.biaffine_width else None
         # Nearly every cell is empty, so an untrained model starts by saying so.
         self.bias = nn.Parameter(-4.0 * (torch.arange(n_classes) > 0))
         if settings.mlp_predictor:
@@ -33,9 +35,18 @@ class Side(nn.Module):
             if settings.triaffine_width:
                 self.attention = TriaffineAttention(settings.triaffine_width, n_classes, rank=settings.rank)
 
-    def forward(self, rows: Tensor, others: Tensor, columns: Tensor, cells: list[Tensor]) -> Tensor:
-        """cells: G, q, then head, tail and middle, (n_units, n_spans, any width) each, as far as in use."""
-        logits = self.biaffine(rows, others, columns) + self.bias
+    def pair_logits(self, endpoints: Sequence[Tensor], columns: Tensor) -> Tensor:
+        """What does not come from the grid, (n_units, n_spans, n_classes)."""
+        if self.biaffine is None:
+            return self.bias.expand(*columns.shape, -1)
+        return self.biaffine(*endpoints, columns) + self.bias
+
+    def forward(self, endpoints: Sequence[Tensor], columns: Tensor, cells: list[Tensor]) -> Tensor:
+        """endpoints: the biaffine predictor's two inputs, if it is in use.
+
+        cells: G, q, then head, tail and middle, (n_units, n_spans, any width) each, as far as in use.
+        """
+        logits = self.pair_logits(endpoints, columns)
         if cells:
             grid, gate, *roles = cells
             spans = self.attention(*roles, grid) if roles else grid[:, :, None]
@@ -66,7 +77,7 @@ class GridHead(Head):
         super().__init__()
         self.max_width, self.max_step = sizes["max_width"], sizes["max_step"]
         self.dropout = nn.Dropout(settings.hidden_dropout)
-        self.endpoints = nn.Linear(width, 2 * settings.biaffine_width)
+        self.endpoints = nn.Linear(width, 2 * settings.biaffine_width) if settings.biaffine_width else None
         self.grid: Grid | None = None
         grid_width = settings.grid_width
         cell_width = grid_width if settings.narrow_norm else width
@@ -88,15 +99,12 @@ class GridHead(Head):
         # Where no entity has a gap, the span predictor's score needs no links beside it.
         has_links = self.max_step > 1 or not settings.span_width
         self.links = Side(settings, 2, cell_width) if has_links else None
-        self.spans: SpanScorer | None = None
+        self.type_spans: SpanScorer | None = None
+        self.link_spans: SpanScorer | None = None
         if settings.span_width:
-            self.spans = SpanScorer(
-                width,
-                settings.span_width,
-                max_width=self.max_width,
-                n_classes=1 + sizes["n_labels"],
-                subtrees=settings.subtrees,
-            )
+            scorer = partial(SpanScorer, width, settings.span_width)
+            self.type_spans = scorer(self.max_width, 1 + sizes["n_labels"], subtrees=settings.subtrees)
+            self.link_spans = scorer(self.max_step + 1, 2, subtrees=False) if has_links else None
         self.neighbour_weight = settings.neighbour_weight
         if self.neighbour_weight:
             self.neighbours = NeighbourLoss(width)
@@ -121,23 +129,23 @@ class GridHead(Head):
             furthest = sequences.mask.shape[1] - 1
             below, above = min(below, furthest), min(above, furthest)
         offsets = torch.arange(-below, above + 1, device=x.device)
-        rows, others = F.gelu(self.endpoints(x)).chunk(2, dim=1)
+        endpoints = () if self.endpoints is None else F.gelu(self.endpoints(x)).chunk(2, dim=1)
         cells = self._cells(x, sequences, offsets)
         columns, inside = sequences.neighbours(offsets)
 
-        def classify(side: Side, away: Tensor) -> Tensor:
+        def classify(side: Side, spans: SpanScorer | None, away: Tensor, n_cells: int) -> Tensor:
             """away: the band's columns on this side, from the diagonal outwards."""
-            return side(rows, others, columns[:, away], [each.index_select(1, away) for each in cells])
+            logits = side(endpoints, columns[:, away], [each.index_select(1, away) for each in cells])
+            if spans is not None:
+                logits = logits + spans(x, columns[:, away], subtrees)
+            return _full_band(logits, inside[:, away], n_cells)
 
         back = torch.arange(below, -1, -1, device=x.device)
-        types = classify(self.types, back)
-        if self.spans is not None:
-            types = types + self.spans(x, columns[:, back], subtrees)
-        types = _full_band(types, inside[:, back], self.max_width)
+        types = classify(self.types, self.type_spans, back, self.max_width)
         if self.links is None:
             return types, None
         ahead = torch.arange(below, below + above + 1, device=x.device)
-        links = _full_band(classify(self.links, ahead), inside[:, ahead], self.max_step + 1)
+        links = classify(self.links, self.link_spans, ahead, self.max_step + 1)
         return types, links[:, 1:]
 
     def forward(self, x: Tensor, batch: Batch[Tensor], sequences: Sequences) -> Scores[Tensor]:

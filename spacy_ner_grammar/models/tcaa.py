@@ -47,6 +47,8 @@ class TcaaBlueprint:
 
     def fit(self, resources: Resources) -> tuple[Sizes, Tables]:
         check_depth(self.depth)
+        if not (self.span_width or self.mlp_predictor or self.biaffine_width):
+            raise InputError("the model has no predictor: set span_width, mlp_predictor or biaffine_width")
         if self.subtrees and not self.span_width:
             raise InputError("only the span predictor reads grammar: set span_width, or use --grammar none")
         return fit_words(self.words, resources)
@@ -103,7 +105,7 @@ def build_tcaa(
     mlp_predictor: bool = False,
     triaffine_width: int = 32,
     rank: int = 16,
-    biaffine_width: int = 96,
+    biaffine_width: int = 0,
     hidden_dropout: float = 0.3,
     neighbour_weight: float = 0.05,
     whole_documents: bool = True,
@@ -135,7 +137,7 @@ def build_tcaa(
     return NetworkModel("tcaa", blueprint, tok2vec, averaging=averaging, learn_rate_scale=learn_rate_scale)
 
 
-build_tcaa_v2 = earlier_version(build_tcaa, span_width=0, mlp_predictor=True)
+build_tcaa_v2 = earlier_version(build_tcaa, span_width=0, mlp_predictor=True, biaffine_width=96)
 registry.architectures.register("spacy_ner_grammar.TCAA.v2", func=build_tcaa_v2)
 build_tcaa_v1 = earlier_version(build_tcaa_v2, whole_documents=False)
 registry.architectures.register("spacy_ner_grammar.TCAA.v1", func=build_tcaa_v1)

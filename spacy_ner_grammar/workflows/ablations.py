@@ -48,7 +48,13 @@ _TCAA = Ablation(
     name="whole",
     title="TCAA",
     published=81.58,
-    settings={"span_width": 0, "mlp_predictor": True, "words.pieces": None, "averaging": 0.995},
+    settings={
+        "span_width": 0,
+        "mlp_predictor": True,
+        "biaffine_width": 96,
+        "words.pieces": None,
+        "averaging": 0.995,
+    },
     training={"max_epochs": 8, "batcher.size": 1500},
 )
 

@@ -46,7 +46,7 @@ VARIANTS = {
     "tcaa no convolutions": replace(TCAA, dilations=()),
     "tcaa no triaffine": replace(TCAA, triaffine_width=0),
     "tcaa biaffine only": replace(TCAA, mlp_predictor=False),
-    "tcaa spans": replace(TCAA, mlp_predictor=False, span_width=4),
+    "tcaa spans": replace(TCAA, mlp_predictor=False, biaffine_width=0, span_width=4),
     "tcaa spans and grid": replace(TCAA, span_width=4),
 }
 # Sentences both shorter and longer than the band.

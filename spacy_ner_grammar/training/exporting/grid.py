@@ -1,5 +1,7 @@
 """`tcaa`'s triaffine predictor, laid out for ONNX Runtime, which is slow on a short last axis."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -19,7 +21,7 @@ class WideSide(nn.Module):
         super().__init__()
         self.side = side
 
-    def forward(self, rows: Tensor, others: Tensor, columns: Tensor, cells: list[Tensor]) -> Tensor:
+    def forward(self, endpoints: Sequence[Tensor], columns: Tensor, cells: list[Tensor]) -> Tensor:
         """The arguments and the result are those of `Side`."""
         side, attention = self.side, self.side.attention
         grid, gate, *roles = cells
@@ -36,4 +38,4 @@ class WideSide(nn.Module):
         # The softmax's division can wait until after the ReLU, when there is less to divide.
         gated = (torch.bmm(grid.mT, weights) * (gate.mT @ spread)).relu()
         logits = (gated * side.weight.T.repeat(1, n_spans)).sum(dim=1) / weights.sum(dim=1)
-        return logits.unflatten(1, (n_spans, n_classes)) + side.biaffine(rows, others, columns) + side.bias
+        return logits.unflatten(1, (n_spans, n_classes)) + side.pair_logits(endpoints, columns)
