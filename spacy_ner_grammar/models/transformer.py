@@ -10,7 +10,7 @@ from typing import Any
 import spacy
 import torch
 from spacy.tokens import Doc
-from spacy.util import registry
+from spacy.util import logger, registry
 from thinc.api import Model, torch2xp, xp2torch
 
 from ..errors import InputError
@@ -77,13 +77,20 @@ class TransformerShim(NetworkShim):
 
 def _pretrained(name: str) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
     """A Hugging Face encoder's `cfg` for the shim, and its weights."""
-    from transformers import AutoModel, AutoTokenizer
+    from transformers import AutoModel, AutoTokenizer, logging
 
+    # transformers would print a table of the checkpoint's other heads, which are not wanted here.
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
     try:
-        encoder = AutoModel.from_pretrained(name, dtype=torch.float32)
+        encoder, report = AutoModel.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
         tokenizer = AutoTokenizer.from_pretrained(name)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot load this transformer: {error}", name) from error
+    finally:
+        logging.set_verbosity(verbosity)
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        logger.warning(f"{name} lacks {len(missing)} weights, such as {missing[0]}, so those start at random")
     sizes = {
         "config": encoder.config.to_dict(),
         "tokenizer": tokenizer.backend_tokenizer.to_str(),

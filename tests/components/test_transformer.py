@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
 import spacy
@@ -63,6 +66,16 @@ def test_each_word_is_given_its_own_pieces_however_long_the_text(tiny_bert):
     vectors = model.predict(docs)
     assert [len(array) for array in vectors] == [800, 1]
     assert np.abs(vectors[0]).sum(axis=1).min() > 0
+
+
+def test_only_weights_that_a_checkpoint_lacks_are_reported(tiny_bert, tmp_path, caplog):
+    build_transformer(str(tiny_bert)).initialize()
+    assert not caplog.text
+    deeper = shutil.copytree(tiny_bert, tmp_path / "bert")
+    config = json.loads((deeper / "config.json").read_text())
+    (deeper / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 3}))
+    build_transformer(str(deeper)).initialize()
+    assert "lacks 16 weights, such as encoder.layer.2." in caplog.text
 
 
 def test_a_transformer_that_cannot_be_loaded_is_named(tmp_path):

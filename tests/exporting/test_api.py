@@ -12,6 +12,7 @@ from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.files import locked_folder
 from spacy_ner_grammar.training.exporting import assembly
+from spacy_ner_grammar.training.exporting.api import int8_tolerance
 
 pytestmark = pytest.mark.slow
 
@@ -61,6 +62,11 @@ def test_auto_turns_to_floats_where_integers_lose(source, damaged, tmp_path):
     result = export(source, tmp_path / "out")
     assert (result.precision, result.check.f1) == ("float", 1)
     assert "int8 lost 100.00 F1" in str(result)
+
+
+@pytest.mark.parametrize(("n_entities", "tolerance"), [(5, 0.5), (500, 0.4), (5000, 0.2)])
+def test_auto_forgives_two_entities_but_nothing_that_would_be_refused(n_entities, tolerance):
+    assert int8_tolerance(n_entities) == pytest.approx(tolerance)
 
 
 def test_with_no_dev_split_it_says_that_it_is_unchecked(source, damaged, tmp_path):

@@ -18,6 +18,8 @@ PRECISIONS = "auto", "int8", "float"
 # In points of F1: where "auto" turns from int8 to float, and where any export is refused.
 _MOST_INT8_LOSS = 0.2
 _MOST_LOSS = 0.5
+# Rounding turns a close call or two either way, which on a small split is more than _MOST_INT8_LOSS.
+_CHANCE_ENTITIES = 2
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,18 @@ def _check_output(output: Path, source: Path | None, wheel: Path | None, *, over
         raise InputError("this is a file, and a folder is needed", wheel)
 
 
+def int8_tolerance(n_entities: int) -> float:
+    """The points of F1 that "auto" lets int8 lose on data with this many entities."""
+    return min(max(_MOST_INT8_LOSS, 100 * _CHANCE_ENTITIES / n_entities), _MOST_LOSS)
+
+
 def _export_checked(
     nlp: Language, precision: str, checker: Checker | None, warnings: list[str]
 ) -> tuple[Language, str, Check | None]:
     """The exported pipeline, the precision that it got, and its check."""
     exported = export_pipeline(nlp, int8=precision != "float")
     check = checker(exported) if checker else None
-    if check and precision == "auto" and check.loss > _MOST_INT8_LOSS:
+    if checker and check and precision == "auto" and check.loss > int8_tolerance(checker.n_entities):
         warnings.append(f"int8 lost {check.loss:.2f} F1, so the export is in floats, which are slower.")
         return _export_checked(nlp, "float", checker, warnings)
     if check and check.loss > _MOST_LOSS:
@@ -89,7 +96,7 @@ def export(
     wheel: a folder to write a wheel to, which needs neither PyTorch nor this package.
     name: the exported pipeline's name. Its wheel loads as LANG_NAME.
     check: gold data on which to compare the two pipelines; True for the dev split beside the model, or False.
-    precision: "int8", "float", or "auto" for int8 unless that loses more than 0.2 F1 in the check.
+    precision: "int8", "float", or "auto" for int8 unless the check shows a loss (docs/export.md).
     overwrite: whether to replace a pipeline in `output`.
     """
     check_choice("precision", precision, PRECISIONS)

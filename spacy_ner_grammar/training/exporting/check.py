@@ -58,6 +58,7 @@ class Checker:
         self._gold = {(each.number, entity) for each in self._sentences for entity in each.entities}
         if not self._gold:
             raise InputError("the data to check on has no entities")
+        self.n_entities = len(self._gold)
         self._trained, self._seconds = _predict(trained, self._sentences, given)
 
     def __call__(self, exported: Language) -> Check:
