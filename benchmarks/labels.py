@@ -18,7 +18,7 @@ from thinc.api import Adam
 from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.process import peak_megabytes
 
-ARCHITECTURES = {"norg": "NorG", "bem_ner": "BEM", "tcaa": "TCAA"}
+ARCHITECTURES = {"norg": "NorG.v2", "bem_ner": "BEM.v2", "tcaa": "TCAA.v3"}
 N_LABELS = 5, 50, 200
 BATCH_SENTENCES = 32
 
@@ -37,7 +37,7 @@ def measure(component: str, data: Path, lang: str, n_labels: int, n_steps: int) 
     torch.set_num_threads(1)
     fix_random_seed(0)
     nlp = spacy.blank(lang)
-    model: dict[str, object] = {"@architectures": f"spacy_ner_grammar.{ARCHITECTURES[component]}.v2"}
+    model: dict[str, object] = {"@architectures": f"spacy_ner_grammar.{ARCHITECTURES[component]}"}
     if component != "bem_ner":
         model["words"] = {"@misc": "spacy_ner_grammar.Words.v2"}
     if component == "norg":
