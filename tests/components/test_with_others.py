@@ -98,12 +98,14 @@ def test_two_labels_on_one_span_keep_their_own_scores(nlp, factory):
 
 
 def test_the_threshold_is_set_on_loading_and_not_saved_with_the_weights(load, factory, tmp_path):
-    text = " ".join(tiny.texts(factory))  # On a training sentence, every score can be at the ceiling.
+    words = " ".join(tiny.texts(factory)).split()
+    text = " ".join(words + words[::-1])  # In the order of training, every score can be at the ceiling.
+    usual = load().get_pipe(factory).cfg["threshold"]
     scores = sorted(tiny.scores(tiny.run(load(), text), factory))
     strict = load(threshold=(scores[0] + scores[1]) / 2)
     assert sorted(tiny.scores(tiny.run(strict, text), factory)) == scores[1:]
     strict.to_disk(tmp_path / "strict")
-    relaxed = spacy.load(tmp_path / "strict", config={f"components.{factory}.threshold": 0.4})
+    relaxed = spacy.load(tmp_path / "strict", config={f"components.{factory}.threshold": usual})
     assert sorted(tiny.scores(tiny.run(relaxed, text), factory)) == scores
 
 
