@@ -11,10 +11,12 @@ import numpy as np
 import srsly
 from spacy.attrs import DEP, HEAD, LEMMA, MORPH, POS, TAG
 from spacy.language import Language
+from spacy.pipeline import Tok2Vec
 from spacy.tokens import Doc, DocBin
 from spacy.training import Example
 from spacy.training.corpus import walk_corpus
-from spacy.util import logger, registry
+from spacy.util import logger, minibatch, registry
+from thinc.api import set_dropout_rate
 
 from ...errors import InputError, check_choice
 from ...formats.splitting import MARKED_LABELS, copy_metadata, split_document
@@ -24,6 +26,7 @@ READER = "spacy_ner_grammar.Corpus.v1"
 Augmenter = Callable[[Language, Example], Iterable[Example]]
 
 _GRAMMAR = [LEMMA, POS, TAG, MORPH, HEAD, DEP]
+_BATCH_DOCS = 128
 # spaCy builds a new reader for initialising and for training, so the examples are kept with the pipeline.
 _EXAMPLES: WeakKeyDictionary[Language, dict["Corpus", list[Example]]] = WeakKeyDictionary()
 
@@ -75,6 +78,15 @@ def _augment(nlp: Language, references: list[Doc], augmenter: Augmenter, seed: i
     return augmented
 
 
+def _encode_with_dropout(pipe: Tok2Vec, docs: Iterable[Doc], rate: float) -> Iterator[Doc]:
+    """The Docs, with the noisy vectors that the encoder gives in training, for its listeners to read."""
+    model = pipe.model.copy()
+    set_dropout_rate(model, rate)
+    for batch in minibatch(docs, _BATCH_DOCS):
+        pipe.set_annotations(batch, model(batch, is_train=True)[0])
+        yield from batch
+
+
 def _setting(nlp: Language, name: str) -> int:
     return nlp.config.interpolate()["training"][name] or 0
 
@@ -86,6 +98,7 @@ class Corpus:
     path: Path | None
     given: str
     upstream: tuple[str, ...]
+    upstream_dropout: float
     passage_tokens: int
     empty_share: float
     augmenter: Augmenter | None = field(compare=False)
@@ -154,7 +167,10 @@ class Corpus:
         docs: Iterable[Doc] = (example.predicted for example in examples)
         for name in self.upstream:
             pipe = nlp.get_pipe(name)
-            docs = pipe.pipe(docs, batch_size=128) if hasattr(pipe, "pipe") else map(pipe, docs)
+            if isinstance(pipe, Tok2Vec) and self.upstream_dropout:
+                docs = _encode_with_dropout(pipe, docs, self.upstream_dropout)
+            else:
+                docs = pipe.pipe(docs, batch_size=_BATCH_DOCS) if hasattr(pipe, "pipe") else map(pipe, docs)
         annotated = []
         for doc, example in zip(docs, examples, strict=True):
             # Encoder output is most of a Doc's size, and spaCy copies the Doc at every step.
@@ -172,6 +188,7 @@ def create_reader(
     passage_tokens: int = 0,
     empty_share: float = 1.0,
     augmenter: Augmenter | None = None,
+    upstream_dropout: float = 0.0,
 ) -> Corpus:
     """Read gold Docs as examples: one a sentence, unless `passage_tokens` is set.
 
@@ -181,13 +198,23 @@ def create_reader(
     passage_tokens: above 0, half of the text is joined into passages of up to this many tokens.
     empty_share: the share of the examples with no entity that each epoch draws.
     augmenter: one of spaCy's. It runs once, before the upstream components.
+    upstream_dropout: the dropout of an upstream `tok2vec`. A parser that was trained on this text then errs
+        on it as it will on new text.
     """
     check_choice("given", given, ("text", "tokens", "grammar", "mixed"))
     if passage_tokens < 0:
         raise InputError(f"passage_tokens is {passage_tokens}, but must be 0 or more")
     if not 0 <= empty_share <= 1:
         raise InputError(f"empty_share is {empty_share}, but must be from 0 to 1")
-    path = None if path is None else Path(path)
+    if not 0 <= upstream_dropout < 1:
+        raise InputError(f"upstream_dropout is {upstream_dropout}, but must be at least 0 and under 1")
     return Corpus(
-        path, given, tuple(upstream), passage_tokens, empty_share, augmenter, srsly.pickle_dumps(augmenter)
+        path=None if path is None else Path(path),
+        given=given,
+        upstream=tuple(upstream),
+        upstream_dropout=upstream_dropout,
+        passage_tokens=passage_tokens,
+        empty_share=empty_share,
+        augmenter=augmenter,
+        augmenter_state=srsly.pickle_dumps(augmenter),
     )

@@ -85,3 +85,27 @@ def test_upstream_components_see_the_augmented_text_once(nlp, tmp_path):
     assert seen == [example.text] == ["name1 sang."]
     assert [span.text for span in example.reference.spans["sc"]] == ["name1"]
     assert next(create_reader(path, upstream=["note_texts"])(nlp)).text == "Name1 sang."
+
+
+def test_upstream_dropout_makes_the_encoder_noisy_for_the_reader_alone(nlp, tmp_path):
+    tensors = []
+    spacy.Language.component("note_tensors", func=lambda doc: tensors.append(doc.tensor) or doc)
+    encoder = nlp.add_pipe("tok2vec")
+    nlp.add_pipe("note_tensors")
+    nlp.initialize()
+    before = encoder.to_bytes(exclude=["vocab"])
+    path = saved([sentence(nlp, 1, "PER")], tmp_path / "a.spacy")
+    for rate in 0.0, 0.3:
+        list(create_reader(path, upstream=nlp.pipe_names, upstream_dropout=rate)(nlp))
+    nlp("Name1 sang.")
+    clean, noisy, afterwards = tensors
+    assert noisy.shape == clean.shape
+    assert abs(noisy - clean).max() > 0.1
+    assert (afterwards == clean).all()
+    assert encoder.to_bytes(exclude=["vocab"]) == before
+
+
+@pytest.mark.parametrize("rate", [-0.1, 1.0])
+def test_upstream_dropout_must_be_a_rate(rate):
+    with pytest.raises(ValueError, match=f"upstream_dropout is {rate}"):
+        create_reader(None, upstream_dropout=rate)
