@@ -49,8 +49,13 @@ def _switch(settings: dict[str, Any], *, on: dict[str, Any], off: dict[str, Any]
     settings.update(on)
 
 
-def use_grammar(job: TrainingJob, config: Config, splits: Splits, nlp: Language, base: Path | None) -> None:
-    """Set the config up for `--grammar`. Without it, a config that reads grammar gets the base's."""
+def use_grammar(
+    job: TrainingJob, config: Config, splits: Splits, nlp: Language, base: Path | None
+) -> Path | None:
+    """Set the config up for `--grammar`. Without it, a config that reads grammar gets the base's.
+
+    Returns the base to go on with, which for a treebank is the newly trained parser.
+    """
     model = config["components"][job.component].setdefault("model", {})
     description = job.description
     reads_grammar = fitting.reads_grammar(config, description)
@@ -62,7 +67,6 @@ def use_grammar(job: TrainingJob, config: Config, splits: Splits, nlp: Language,
 
     if source == "treebank":
         base = _train_parser(job, splits, nlp, base)
-        fitting.use_base(config, str(nlp.lang), base, parsed=True)
     elif source == "gold":
         _parsed_sentences(job, splits)
         for name in splits._fields:
@@ -75,3 +79,4 @@ def use_grammar(job: TrainingJob, config: Config, splits: Splits, nlp: Language,
             job.say(f"The base pipeline has no lemmatizer, so {job.model} goes without the lemma stamp.")
             model["lemma_stamp"] = False
     fitting.use_upstream(config, None if source in ("gold", "none") else base)
+    return base

@@ -129,9 +129,9 @@ def _new_config(job: TrainingJob, splits: Splits, nlp: Language, base: Path | No
     )
     if job.encoder:
         fitting.use_encoder(config, component, job.encoder)
-    fitting.use_base(config, str(nlp.lang), base, parsed=job.grammar in ("pretrained", "treebank"))
     if job.description.reads_grammar and component == job.description.factory:
-        use_grammar(job, config, splits, nlp, base)
+        base = use_grammar(job, config, splits, nlp, base)
+    fitting.use_base(config, str(nlp.lang), base)
     _learn_tokens(job, config, splits, nlp)
     return config
 

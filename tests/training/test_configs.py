@@ -15,7 +15,7 @@ from spacy_ner_grammar.models.encoding import Encoding
 from spacy_ner_grammar.models.table import MODELS
 from spacy_ner_grammar.runtime.units import Units
 from spacy_ner_grammar.runtime.windows import Window
-from spacy_ner_grammar.training.config.fitting import shipped_config, use_base
+from spacy_ner_grammar.training.config.fitting import shipped_config, use_base, use_upstream
 from spacy_ner_grammar.training.template import VARIANTS
 
 pytestmark = pytest.mark.slow
@@ -129,3 +129,10 @@ def test_tcaa_reads_chinese_by_character(pretrained):
     config = shipped_config("tcaa")
     use_base(config, "zh", pretrained("zh_core_web_md"))
     assert "tokenizer" not in config["nlp"] and config["initialize"]["before_init"]["tokenizer"] is None
+
+
+def test_after_a_parser_tcaa_reads_chinese_by_word(pretrained):
+    config = shipped_config("tcaa")
+    use_upstream(config, pretrained("zh_core_web_md"))
+    use_base(config, "zh", pretrained("zh_core_web_md"))
+    assert config["nlp"]["tokenizer"]["segmenter"] == "pkuseg"

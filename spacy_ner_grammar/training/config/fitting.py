@@ -90,13 +90,14 @@ def _reads_characters(config: Config) -> bool:
     """A segmenter cuts names, and a component with no parser before it can as well read characters."""
     peers = {model.peer for model in MODELS.values()}
     nested = {model.factory for model in MODELS.values() if not model.flat}
-    return bool(config["components"].keys() & (peers | nested))
+    is_parsed = any("source" in block for block in config["components"].values())
+    return not is_parsed and bool(config["components"].keys() & (peers | nested))
 
 
-def use_base(config: Config, lang: str, base: Path | None, *, parsed: bool = False) -> None:
+def use_base(config: Config, lang: str, base: Path | None) -> None:
     """Take the vocabulary and vectors from `base`, and its tokenizer where the config asks for one.
 
-    `parsed` says that a parser will come first, which needs the base's words.
+    The config must have its upstream components by now, since a parser needs the base's words.
     """
     config["nlp"]["lang"] = lang
     set_path(config, config["paths"], "base", base)
@@ -110,7 +111,7 @@ def use_base(config: Config, lang: str, base: Path | None, *, parsed: bool = Fal
     elif base and copied and copied.get("tokenizer"):
         settings = base_config(base)["nlp"]
         cuts_names = settings["tokenizer"].get("segmenter") == "pkuseg" and _reads_characters(config)
-        if settings["lang"] == lang and (parsed or not cuts_names):
+        if settings["lang"] == lang and not cuts_names:
             use_tokenizer(config, settings["tokenizer"])
         else:
             copied["tokenizer"] = None
