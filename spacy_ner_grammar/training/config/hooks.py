@@ -1,19 +1,23 @@
 """The callbacks that the configs name."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from spacy.language import Language
 from spacy.lookups import Lookups
+from spacy.pipeline import SpanCategorizer
 from spacy.training import Example
 from spacy.util import registry, resolve_dot_names
 
+from ...errors import InputError
 from ...models.table import MODELS
 from ...pipeline.base import EntityPipe
 from ...pipeline.storage import FORMAT_VERSION
 from ...runtime.entities import read_entities
 from ...runtime.learned import Learned
+from .thresholds import choose_threshold
 
 
 def _trained_pipes(nlp: Language) -> list[EntityPipe]:
@@ -21,15 +25,25 @@ def _trained_pipes(nlp: Language) -> list[EntityPipe]:
     return [pipe for name, pipe in nlp.components if isinstance(pipe, EntityPipe) and name not in frozen]
 
 
+def _spancat(nlp: Language, name: str) -> SpanCategorizer:
+    pipe = dict(nlp.components).get(name)
+    if not isinstance(pipe, SpanCategorizer):
+        raise InputError(
+            f"training.before_to_disk.spancat is {name!r}, but no span categorizer has that name"
+        )
+    return pipe
+
+
 def _saved(folder: Path) -> Learned:
     return Learned.from_files(lambda name: (folder / name).read_bytes(), FORMAT_VERSION, str(folder))[0]
 
 
 @registry.callbacks("spacy_ner_grammar.calibrate.v1")
-def create_calibrate(like: str | None = None) -> Callable[[Language], Language]:
+def create_calibrate(like: str | None = None, spancat: str | None = None) -> Callable[[Language], Language]:
     """For [training.before_to_disk]: fit the entity scores to the dev corpus.
 
-    With `like`, the folder of a pipeline, take that one's calibration instead.
+    `spancat` names a span categorizer, whose threshold is chosen on dev too. With `like`, the folder of a
+    pipeline, take that one's calibration and threshold instead.
     """
 
     def copy_calibration(nlp: Language) -> Language:
@@ -37,6 +51,9 @@ def create_calibrate(like: str | None = None) -> Callable[[Language], Language]:
             saved = _saved(Path(str(like), pipe.name))
             pipe.learned.calibration = saved.calibration
             pipe.learned.names = replace(pipe.learned.names, weight=saved.names.weight)
+        if spancat:
+            saved_settings = json.loads(Path(str(like), spancat, "cfg").read_bytes())
+            _spancat(nlp, spancat).cfg["threshold"] = saved_settings["threshold"]
         return nlp
 
     def calibrate(nlp: Language) -> Language:
@@ -55,6 +72,8 @@ def create_calibrate(like: str | None = None) -> Callable[[Language], Language]:
             pass
         for pipe in _trained_pipes(nlp):
             pipe.calibrate(examples)
+        if spancat:
+            choose_threshold(_spancat(nlp, spancat), examples)
         return nlp
 
     return calibrate if like is None else copy_calibration
