@@ -1,5 +1,6 @@
 """A pretrained Hugging Face encoder that gives a vector for each word."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -45,18 +46,18 @@ class WordTransformer(nn.Module):
         self.mixed_precision = mixed_precision
         self.width = encoder.config.hidden_size
 
-    def forward(self, ids: Tensor, mask: Tensor, first: Tensor, last: Tensor) -> Tensor:
-        """The mean of each word's first and last piece, (n_words, width). See `Pieces` for the shapes."""
-        if self.training and self.mixed_precision and has_fast_bfloat16(ids.device):
-            if ids.is_cpu:
+    def _fastest_way(self, mask: Tensor) -> AbstractContextManager:
+        """The context to run the encoder in. Only training has a shortcut."""
+        if self.training and self.mixed_precision and has_fast_bfloat16(mask.device):
+            if mask.is_cpu:
                 # There, PyTorch's fused attention takes several times as long in bfloat16.
                 self.encoder.set_attn_implementation("eager")
-            with torch.autocast(ids.device.type, torch.bfloat16):
-                output = self.encoder(input_ids=ids, attention_mask=mask)
-        elif self.training and ids.is_cpu:
-            with SkipPadding(mask):
-                output = self.encoder(input_ids=ids, attention_mask=mask)
-        else:
+            return torch.autocast(mask.device.type, torch.bfloat16)
+        return SkipPadding(mask) if self.training and mask.is_cpu else nullcontext()
+
+    def forward(self, ids: Tensor, mask: Tensor, first: Tensor, last: Tensor) -> Tensor:
+        """The mean of each word's first and last piece, (n_words, width). See `Pieces` for the shapes."""
+        with self._fastest_way(mask):
             output = self.encoder(input_ids=ids, attention_mask=mask)
         pieces = output.last_hidden_state.flatten(0, 1).float()
         return (pieces.index_select(0, first) + pieces.index_select(0, last)) / 2
