@@ -201,7 +201,15 @@ CORPORA = {
     ),
     "ontonotes": Corpus("bem", "zh", "OntoNotes 5, Chinese", *_LDC),
     "genia": Corpus(
-        "tcaa", "en", "GENIA 3.02", _GENIA_CREDIT, _GENIA_LICENCE, _GENIA, grammar="none", on_own_tokens=True
+        "tcaa",
+        "en",
+        "GENIA 3.02",
+        _GENIA_CREDIT,
+        _GENIA_LICENCE,
+        _GENIA,
+        grammar="none",
+        on_own_tokens=True,
+        fine_tuning=FineTuning(epochs=2),
     ),
     "genia-discontinuous": Corpus(
         "tcaa",
@@ -212,6 +220,7 @@ CORPORA = {
         (*_GENIA, _GENIA_ARCHIVE),
         grammar="none",
         on_own_tokens=True,
+        fine_tuning=FineTuning(epochs=2),
     ),
     "litbank": Corpus(
         "tcaa",
@@ -228,6 +237,7 @@ CORPORA = {
             member="*/entities/tsv/*.tsv",
         ),
         grammar="pretrained",
+        fine_tuning=FineTuning(epochs=3),
     ),
     "ace": Corpus("tcaa", "en", "ACE", *_LDC, grammar="none", on_own_tokens=True, types=_ACE_TYPES),
 }
