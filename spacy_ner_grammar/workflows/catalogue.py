@@ -29,13 +29,14 @@ class Part(NamedTuple):
 
 
 class FineTuning(NamedTuple):
-    """How a corpus's transformer is trained. All but `epochs` name another corpus."""
+    """How a corpus's transformer is trained."""
 
     epochs: int = 5
+    grammar: str = "none"
     together_with: str | None = None
-    """Its training split is trained on too."""
+    """Another corpus, whose training split is trained on too."""
     same_as: str | None = None
-    """Its pipeline was trained on this corpus too, and serves as it is."""
+    """Another corpus, whose pipeline was trained on this corpus too, and serves as it is."""
 
 
 @dataclass(frozen=True)
@@ -237,7 +238,7 @@ CORPORA = {
             member="*/entities/tsv/*.tsv",
         ),
         grammar="pretrained",
-        fine_tuning=FineTuning(epochs=3),
+        fine_tuning=FineTuning(epochs=3, grammar="pretrained"),
     ),
     "ace": Corpus("tcaa", "en", "ACE", *_LDC, grammar="none", on_own_tokens=True, types=_ACE_TYPES),
 }

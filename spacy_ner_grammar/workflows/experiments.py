@@ -79,6 +79,8 @@ class Experiment:
         """The corpus's, unless the config is a shipped one that reads none, and is not the default."""
         if self.config == "stock" or not MODELS[self.model].reads_grammar:
             return None
+        if self.config == "transformer":
+            return self.corpus.fine_tuning.grammar
         is_variant = self.config in VARIANTS and self.config != "default"
         if is_variant and not _reads_grammar(self.model, self.config):
             return "none"

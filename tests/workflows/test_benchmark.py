@@ -108,6 +108,15 @@ def test_a_transformer_learns_both_written_standards_and_names_its_encoder():
     assert (alone.extra, alone.grammar, alone.overrides["training.max_epochs"]) == ([], "pretrained", 4)
 
 
+@pytest.mark.parametrize(
+    ("corpus", "grammar", "epochs"), [("genia", "none", 2), ("litbank", "pretrained", 3)]
+)
+def test_a_transformer_reads_the_parse_where_mentions_are_phrases(corpus, grammar, epochs):
+    job = Experiment("tcaa", corpus, "transformer").job(-1)
+    assert (job.grammar, job.overrides["training.max_epochs"]) == (grammar, epochs)
+    assert job.output.name == f"tcaa-{corpus}-transformer"
+
+
 def test_a_papers_empty_cell_keeps_what_it_had(tmp_path):
     page, rest = tmp_path / "results.md", "\n| `b` | other table |\n"
     page.write_text(f"{HEAD}| z | 1 | 2 |\n| y | 3 | 4 |\n{rest}")
