@@ -210,7 +210,7 @@ CORPORA = {
         _GENIA,
         grammar="none",
         on_own_tokens=True,
-        fine_tuning=FineTuning(epochs=2),
+        fine_tuning=FineTuning(epochs=1),
     ),
     "genia-discontinuous": Corpus(
         "tcaa",
@@ -221,7 +221,7 @@ CORPORA = {
         (*_GENIA, _GENIA_ARCHIVE),
         grammar="none",
         on_own_tokens=True,
-        fine_tuning=FineTuning(epochs=2),
+        fine_tuning=FineTuning(epochs=1),
     ),
     "litbank": Corpus(
         "tcaa",

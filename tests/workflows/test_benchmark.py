@@ -109,7 +109,7 @@ def test_a_transformer_learns_both_written_standards_and_names_its_encoder():
 
 
 @pytest.mark.parametrize(
-    ("corpus", "grammar", "epochs"), [("genia", "none", 2), ("litbank", "pretrained", 3)]
+    ("corpus", "grammar", "epochs"), [("genia", "none", 1), ("litbank", "pretrained", 3)]
 )
 def test_a_transformer_reads_the_parse_where_mentions_are_phrases(corpus, grammar, epochs):
     job = Experiment("tcaa", corpus, "transformer").job(-1)
