@@ -37,6 +37,8 @@ class FineTuning(NamedTuple):
     """Another corpus, whose training split is trained on too."""
     same_as: str | None = None
     """Another corpus, whose pipeline was trained on this corpus too, and serves as it is."""
+    teaches_alone: bool = True
+    """False where the transformer is no better than the default model, so that they teach together."""
 
 
 @dataclass(frozen=True)
@@ -210,7 +212,7 @@ CORPORA = {
         _GENIA,
         grammar="none",
         on_own_tokens=True,
-        fine_tuning=FineTuning(epochs=1),
+        fine_tuning=FineTuning(epochs=1, teaches_alone=False),
     ),
     "genia-discontinuous": Corpus(
         "tcaa",
@@ -221,7 +223,7 @@ CORPORA = {
         (*_GENIA, _GENIA_ARCHIVE),
         grammar="none",
         on_own_tokens=True,
-        fine_tuning=FineTuning(epochs=1),
+        fine_tuning=FineTuning(epochs=1, teaches_alone=False),
     ),
     "litbank": Corpus(
         "tcaa",

@@ -58,12 +58,20 @@ def distilled_run(teacher: Experiment, seed: int = 0) -> Experiment:
     return replace(teacher, config="distilled", seed=seed)
 
 
+def teaching_runs(teacher: Experiment) -> list[Experiment]:
+    """The runs whose probabilities are averaged for the silver labels."""
+    if teacher.config != "transformer" or teacher.corpus.fine_tuning.teaches_alone:
+        return [teacher]
+    return [teacher, Experiment(teacher.model, teacher.corpus_name)]
+
+
 def distil(
     teacher: Experiment, seed: int, *, text: Path | None, words: int | None, gpu_id: int
 ) -> DistillationResult:
-    """Train a student of a finished run, on `text` or else on public text. Its seeds share the labels."""
+    """Train a student of finished `teaching_runs`, on `text` or else public text. Its seeds share labels."""
     files, credits = ([text], [{"name": f"{text.name} (unlabelled text)"}]) if text else _public_text(teacher)
     job = replace(distilled_run(teacher, seed).job(gpu_id), config="default", grammar=None, encoder=None)
     job.meta["sources"] += credits
-    plan = Distillation([teacher.output / BEST], files, distilled_run(teacher, 0).output, max_words=words)
+    teachers = [run.output / BEST for run in teaching_runs(teacher)]
+    plan = Distillation(teachers, files, distilled_run(teacher, 0).output, max_words=words)
     return run_distillation(plan, job)

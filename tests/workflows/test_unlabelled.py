@@ -92,3 +92,17 @@ def test_a_students_seeds_share_the_text_and_credit_it(tmp_path, monkeypatch):
     assert "FinCORE" in str(job.meta["sources"])
     plan, job = distilling.distil(teacher, 0, text=tmp_path / "own.txt", words=None, gpu_id=-1)
     assert plan.sources == [tmp_path / "own.txt"] and "FinCORE" not in str(job.meta["sources"])
+
+
+@pytest.mark.parametrize(
+    ("teacher", "folders"),
+    [
+        (Experiment("tcaa", "genia", "transformer"), ["tcaa-genia-transformer", "tcaa-genia"]),
+        (Experiment("tcaa", "genia", "frozen"), ["tcaa-genia-frozen"]),
+        (Experiment("tcaa", "litbank", "transformer"), ["tcaa-litbank-transformer"]),
+    ],
+)
+def test_genias_transformer_teaches_together_with_the_default_model(teacher, folders, tmp_path, monkeypatch):
+    monkeypatch.setattr(distilling, "run_distillation", lambda plan, job: plan)
+    plan = distilling.distil(teacher, 0, text=tmp_path / "own.txt", words=None, gpu_id=-1)
+    assert [path.parent.name for path in plan.teachers] == folders
