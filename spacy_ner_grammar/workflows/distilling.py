@@ -70,7 +70,9 @@ def distil(
 ) -> DistillationResult:
     """Train a student of finished `teaching_runs`, on `text` or else public text. Its seeds share labels."""
     files, credits = ([text], [{"name": f"{text.name} (unlabelled text)"}]) if text else _public_text(teacher)
-    job = replace(distilled_run(teacher, seed).job(gpu_id), config="default", grammar=None, encoder=None)
+    job = replace(distilled_run(teacher, seed).job(gpu_id), config="default", encoder=None)
+    # A parser takes most of a student's time, so it stays only where even the transformer needs one.
+    job.grammar = "pretrained" if teacher.corpus.fine_tuning.grammar == "pretrained" else None
     job.meta["sources"] += credits
     teachers = [run.output / BEST for run in teaching_runs(teacher)]
     plan = Distillation(teachers, files, distilled_run(teacher, 0).output, max_words=words)

@@ -106,3 +106,14 @@ def test_genias_transformer_teaches_together_with_the_default_model(teacher, fol
     monkeypatch.setattr(distilling, "run_distillation", lambda plan, job: plan)
     plan = distilling.distil(teacher, 0, text=tmp_path / "own.txt", words=None, gpu_id=-1)
     assert [path.parent.name for path in plan.teachers] == folders
+
+
+@pytest.mark.parametrize(
+    ("model", "corpus", "grammar"),
+    [("tcaa", "litbank", "pretrained"), ("norg", "dane", None), ("bem", "weibo", None)],
+)
+def test_only_litbanks_student_reads_the_parse(model, corpus, grammar, tmp_path, monkeypatch):
+    monkeypatch.setattr(distilling, "run_distillation", lambda plan, job: job)
+    teacher = Experiment(model, corpus, "transformer")
+    job = distilling.distil(teacher, 0, text=tmp_path / "own.txt", words=None, gpu_id=-1)
+    assert job.grammar == grammar
