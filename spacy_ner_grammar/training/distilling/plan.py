@@ -28,6 +28,8 @@ _NORG_STUDENT_SETTINGS = {
     "components.norg.model.words.word_dropout": 0.2,
     "components.norg.model.words.n_rows": 131072,
 }
+# With that little regularisation, `tcaa`'s student scores under the default model. It ends on more gold too.
+_TCAA_STUDENT_SETTINGS = {"corpora.silver.passes": 2, "corpora.silver.gold_finish": 0.25}
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,12 @@ def _like_teacher(job: TrainingJob, teacher: Path, name: str) -> TrainingJob:
     return job
 
 
+def _student_settings(job: TrainingJob) -> dict[str, float]:
+    if job.model == "tcaa" and job.train != NO_GOLD:
+        return _TCAA_STUDENT_SETTINGS
+    return _STUDENT_SETTINGS | (_NORG_STUDENT_SETTINGS if job.model == "norg" else {})
+
+
 def student_job(job: TrainingJob, teacher: Path) -> TrainingJob:
     """Fill in what the job leaves open (an empty `model`, `train` as NO_GOLD) from the teacher."""
     teacher = teacher.resolve()
@@ -108,8 +116,6 @@ def student_job(job: TrainingJob, teacher: Path) -> TrainingJob:
         # A parser would take most of the student's time.
         job.grammar = job.grammar or "none"
     if job.config == "default":
-        job.overrides = (
-            _STUDENT_SETTINGS | (_NORG_STUDENT_SETTINGS if job.model == "norg" else {}) | job.overrides
-        )
+        job.overrides = _student_settings(job) | job.overrides
     job.check()
     return job
