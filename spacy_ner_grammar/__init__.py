@@ -9,10 +9,10 @@ _API = {
     "evaluate": "evaluation.api",
     "annotate": "annotation.api",
     "select": "annotation.choosing.for_person",
-    "distill": "training.distilling.api",
-    "export": "training.exporting.api",
-    "cascade": "training.cascading.api",
-    "audit": "training.auditing",
+    "distill": "distillation.api",
+    "export": "deployment.export",
+    "cascade": "deployment.cascading.api",
+    "audit": "recipes.audit",
     "add_names": "training.names",
 }
 __all__ = list(_API)

@@ -13,6 +13,9 @@ ROOT = Path(spacy_ner_grammar.__file__).parent
 ORDER = [
     "cli",
     "workflows",
+    "recipes",
+    "deployment",
+    "distillation",
     "training",
     "evaluation",
     "annotation",

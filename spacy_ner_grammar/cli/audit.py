@@ -34,9 +34,9 @@ def audit(
     check_outputs([output, html], [data])
     overrides = parse_overrides(ctx.args)
 
-    from ..training import auditing
+    from ..recipes.audit import audit
 
-    result = auditing.audit(
+    result = audit(
         data,
         lang=lang,
         folds=folds,

@@ -18,6 +18,6 @@ def cascade(
     ] = False,
 ) -> None:
     """Join a fast and a slow pipeline, and print F1 against speed over the range between them."""
-    from ..training.cascading.api import cascade
+    from ..deployment.cascading.api import cascade
 
     typer.echo(cascade(fast, slow, output, share=share, dev=dev, overwrite=overwrite))

@@ -44,7 +44,7 @@ def distill(
     keep_few_kernels()
 
     from ..formats.texts.files import allow_long_cells
-    from ..training.distilling import api
+    from ..distillation import api
 
     allow_long_cells()
     api.distill(

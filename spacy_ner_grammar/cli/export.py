@@ -28,9 +28,9 @@ def export(
     if check and no_check:
         raise typer.BadParameter("give --check or --no-check, not both")
 
-    from ..training.exporting import api
+    from ..deployment.export import export
 
-    result = api.export(
+    result = export(
         model,
         output,
         wheel=wheel,

@@ -29,7 +29,7 @@ from ..process import peak_megabytes
 from ..progress import progress_bar
 from .checkpoint import load_checkpoint, save_checkpoint, save_pipeline
 from .data.corpus import Corpus
-from .distilling.reader import SilverCorpus
+from .silver.reader import SilverCorpus
 from .options import TrainingJob
 from .result import BEST, CHECKPOINT, HISTORY, HistoryRow
 

@@ -18,7 +18,7 @@ from .config.fitting import set_path
 from .config.schedule import fit_schedule
 from .data.corpus import READER
 from .data.gold import Splits, sentences_of
-from .distilling.setup import fit_silver_schedule
+from .silver.setup import fit_silver_schedule
 from .loop import run_training
 from .options import TrainingJob
 from .result import BEST, CHECKPOINT, HISTORY, HistoryRow, read_history, saved_row

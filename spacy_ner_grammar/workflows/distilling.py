@@ -6,9 +6,9 @@ from pathlib import Path
 import spacy
 
 from ..formats import read_docs
-from ..training.distilling.plan import Distillation
-from ..training.distilling.steps import DistillationResult, run_distillation
-from ..training.distilling.texts import write_records
+from ..distillation.plan import Distillation
+from ..distillation.steps import DistillationResult, run_distillation
+from ..distillation.texts import write_records
 from ..training.result import BEST
 from .catalogue import CORPORA
 from .conversion import prepare_corpus

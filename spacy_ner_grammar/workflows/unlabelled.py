@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..files import scratch_beside
-from ..training.distilling.texts import write_records
+from ..distillation.texts import write_records
 from .catalogue import Part
 from .downloads import download
 

@@ -14,7 +14,7 @@ import spacy_ner_grammar
 from spacy_ner_grammar.annotation.teachers import load_teacher
 from spacy_ner_grammar.annotation.teachers.candidates import find_candidates
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.training.distilling.sources import read_silver
+from spacy_ner_grammar.training.silver.sources import read_silver
 
 
 def found(text, spans):

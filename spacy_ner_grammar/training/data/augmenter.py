@@ -13,8 +13,8 @@ from spacy.util import registry
 
 from ...formats.untidy import CHANGES, Changed
 from ...runtime.entities import output_key, read_entities
-from ..distilling.labelled import Labelled, hard_example
-from ..distilling.variation import NamePool, UntidyShares, list_of_names
+from ..silver.labelled import Labelled, hard_example
+from ..silver.variation import NamePool, UntidyShares, list_of_names
 
 _INSIDE, _OUTSIDE = 1, 2
 _FEWEST_NAMES = 5

@@ -1,0 +1,127 @@
+"""The exported pipeline: its tokenizer, its exported components, and the others that they need."""
+
+import copy
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from spacy.language import Language
+from thinc.api import Config
+
+from ..errors import InputError
+from ..pipeline.base import EntityPipe
+from ..runtime.cascade.component import DEFAULT_CONFIG, Cascade
+from ..runtime.exported.component import FACTORY
+from ..runtime.features.grammar import GrammarFeatures
+from .cascading.assembly import assemble
+from .component import export_component, exported_config
+from .tokenizer import skip_plain_words
+
+_MARK_SENTENCES = {"parser", "beam_parser", "senter", "sentencizer"}
+# Components whose only part in finding entities is to feed ours.
+_UPSTREAM = _MARK_SENTENCES | {
+    "attribute_ruler",
+    "lemmatizer",
+    "morphologizer",
+    "tagger",
+    "tok2vec",
+    "trainable_lemmatizer",
+    "transformer",
+}
+_NEED_NO_VECTORS = {"entity_ruler", "merge_entities", "sentencizer", "span_ruler"}
+
+
+def _ours(nlp: Language) -> dict[str, EntityPipe]:
+    return {name: pipe for name, pipe in nlp.pipeline if isinstance(pipe, EntityPipe)}
+
+
+def _cascade(nlp: Language) -> Cascade | None:
+    return next((pipe for _, pipe in nlp.pipeline if isinstance(pipe, Cascade)), None)
+
+
+def has_trained_component(nlp: Language) -> bool:
+    """Whether the pipeline, or a stage of its cascade, runs a component of ours that is not exported."""
+    cascade = _cascade(nlp)
+    in_stage = cascade is not None and (
+        isinstance(cascade.first, EntityPipe) or has_trained_component(cascade.second)
+    )
+    return in_stage or bool(_ours(nlp))
+
+
+def _other_components(nlp: Language) -> dict[str, str]:
+    """The factory of each component that stays beside ours, by name."""
+    ours = _ours(nlp)
+    others = {name: nlp.get_pipe_meta(name).factory for name in nlp.pipe_names if name not in ours}
+    readers = [pipe.features for pipe in ours.values()]
+    reads_grammar = any(isinstance(reader.context, GrammarFeatures) for reader in readers)
+    reads_sentences = not all(reader.windowing.whole_documents for reader in readers)
+    # A ruler's patterns, or a user's own component, may read anything.
+    if reads_grammar or not _UPSTREAM.issuperset(others.values()):
+        return others
+    if reads_sentences and _MARK_SENTENCES.intersection(others.values()):
+        return others
+    return {}
+
+
+def _empty_like(nlp: Language, *, same_vocab: bool) -> Language:
+    config = Config({"nlp": nlp.config.interpolate()["nlp"]})
+    config["nlp"].update(pipeline=[], disabled=[])
+    new = type(nlp).from_config(config, vocab=nlp.vocab if same_vocab else True)
+    _copy_state(nlp.tokenizer, new.tokenizer)
+    skip_plain_words(new.tokenizer)
+    new.max_length = nlp.max_length
+    new.meta = copy.deepcopy(nlp.meta)
+    # They would be the trained pipeline's. The check gives the exported one its own scores.
+    for key in "performance", "requirements":
+        new.meta.pop(key, None)
+    return new
+
+
+def _copy_state(old: Any, new: Any) -> None:
+    """By way of the disk, since an entity ruler loses its phrases in `from_bytes`."""
+    if hasattr(old, "to_disk"):
+        with tempfile.TemporaryDirectory() as folder:
+            old.to_disk(Path(folder, "component"), exclude=["vocab"])
+            new.from_disk(Path(folder, "component"), exclude=["vocab"])
+
+
+def export_pipeline(nlp: Language, *, int8: bool) -> Language:
+    """A new pipeline with an exported component in the place of each trained one. Disabled ones are left."""
+    if not has_trained_component(nlp):
+        raise InputError("the pipeline has no trained norg, bem_ner or tcaa component to export")
+    cascade = _cascade(nlp)
+    return _export_cascade(nlp, cascade, int8=int8) if cascade else _export_components(nlp, int8=int8)
+
+
+def _export_cascade(nlp: Language, cascade: Cascade, *, int8: bool) -> Language:
+    """Export each stage on its own, and join them again."""
+    nlp.enable_pipe(cascade.first.name)
+    try:
+        with nlp.select_pipes(disable=cascade.name):
+            fast = _export_components(nlp, int8=int8)
+    finally:
+        nlp.disable_pipe(cascade.first.name)
+    slow = cascade.second
+    if has_trained_component(slow):
+        slow = export_pipeline(slow, int8=int8)
+    assemble(fast, slow, **{key: cascade.cfg[key] for key in DEFAULT_CONFIG})
+    return fast
+
+
+def _export_components(nlp: Language, *, int8: bool) -> Language:
+    ours, others = _ours(nlp), _other_components(nlp)
+    # Floret vectors are made from a word's letters, by spaCy's own code.
+    floret = nlp.vocab.vectors.mode == "floret" and any(pipe.learned.vectors for pipe in ours.values())
+    same_vocab = floret or not _NEED_NO_VECTORS.issuperset(others.values())
+    new = _empty_like(nlp, same_vocab=same_vocab)
+    if others:
+        new.vocab.lookups = nlp.vocab.lookups
+    configs = nlp.config.interpolate()["components"]
+    for name, pipe in nlp.pipeline:
+        if name in ours:
+            exported = new.add_pipe(FACTORY, name, config=exported_config(ours[name]))
+            exported.set_parts(export_component(ours[name], int8=int8, own_vectors=not same_vocab))  # type: ignore[attr-defined]
+        elif name in others:
+            config = {key: value for key, value in configs[name].items() if key != "factory"}
+            _copy_state(pipe, new.add_pipe(others[name], name, config=config))
+    return new

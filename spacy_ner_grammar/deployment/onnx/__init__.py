@@ -1,0 +1,1 @@
+"""A network as ONNX graphs, in floats or in 8-bit integers."""

@@ -1,0 +1,1 @@
+"""Jobs that train several models and put them to use."""

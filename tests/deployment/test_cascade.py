@@ -1,0 +1,161 @@
+"""A fast stage that is unsure and wrong about one sentence, and a slow one that knows it."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+import spacy
+import tiny
+from spacy.training import Example
+from typer.testing import CliRunner
+
+from spacy_ner_grammar import annotate, cascade, evaluate
+from spacy_ner_grammar.cli import app
+from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.formats import write_docs
+from spacy_ner_grammar.pipeline.loading import SILVER_TRAIN
+from spacy_ner_grammar.runtime.candidates import LEAST_PROBABILITY
+from spacy_ner_grammar.runtime.cascade.component import FORMAT_VERSION, candidates_of
+
+RELEASED = Path(__file__).parent / "released" / "cascades"  # Never made again.
+
+
+def gold(nlp, factory):
+    # A stage writes contiguous entities alike whatever its kind, so the others are left out here.
+    whole = [
+        (text, [entity for entity in found if len(entity) == 2]) for text, found in tiny.CORPORA[factory]
+    ]
+    return [tiny.gold_doc(nlp, text, found) for text, found in whole]
+
+
+@pytest.fixture(scope="module", params=tiny.FACTORIES)
+def factory(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def stages(factory, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stages")
+    for name in "fast", "slow":
+        nlp = tiny.untrained(factory)
+        docs = gold(nlp, factory)
+        if name == "fast":
+            docs += [tiny.gold_doc(nlp, docs[1].text, [])] * 3
+        tiny.train(nlp, [Example(nlp.make_doc(doc.text), doc) for doc in docs], steps=50)
+        nlp.to_disk(folder / name)
+    write_docs(gold(nlp, factory), folder / "corpus" / "dev.spacy")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def result(stages):
+    return cascade(stages / "fast", stages / "slow", stages / "both", share=0.4)
+
+
+def f1(model, stages):
+    return evaluate(model, stages / "corpus" / "dev.spacy").figures["overall"]["f1"]
+
+
+def test_rereading_the_doubtful_sentence_alone_gives_the_slow_stages_accuracy(stages, result, factory):
+    assert f1(stages / "fast", stages) == pytest.approx(result.curve[0].f1)
+    # Alone, the fast stage misses that sentence's entities: 1 of 6 for tcaa, and 2 of 6 for the others.
+    assert result.curve[0].f1 == pytest.approx(10 / 11 if factory == "tcaa" else 8 / 10)
+    assert f1(result.path, stages) == result.chosen.f1 == result.curve[-1].f1 == 1
+    assert [result.curve[0].share, result.curve[-1].share] == [0, 1]
+    nlp = spacy.load(result.path)
+    docs = list(nlp.pipe(tiny.texts(factory)))
+    assert nlp.get_pipe("cascade").share == result.chosen.share == len(docs[1]) / sum(map(len, docs))
+    assert (result.path / "cascade.png").read_bytes().startswith(b"\x89PNG")
+    assert nlp.meta["cascade"]["chosen"]["f1"] == 1
+
+
+def test_a_texts_result_does_not_depend_on_its_batch(result, factory):
+    nlp = spacy.load(result.path)
+    texts = ["", *tiny.texts(factory), " ".join(tiny.texts(factory) * 3), " "]
+    together = [tiny.found(doc, factory, 3) for doc in nlp.pipe(texts)]
+    assert together == [tiny.found(nlp(text), factory, 3) for text in texts]
+    assert together[2]
+    if factory == "bem_ner":
+        assert len(nlp(texts[1])._.entity_starts) == len(texts[1])
+
+
+@pytest.mark.parametrize("setting", [{"doubt_threshold": 1.0}, {"threshold": 1.0}])
+def test_both_thresholds_are_set_on_loading(result, factory, setting):
+    text = tiny.texts(factory)[1]
+    assert tiny.found(spacy.load(result.path)(text), factory)
+    assert not tiny.found(spacy.load(result.path, config={"components": {"cascade": setting}})(text), factory)
+
+
+def test_a_rulers_entity_is_kept_where_the_slow_stage_disagrees(result, factory):
+    nlp, (text, entities) = spacy.load(result.path), tiny.CORPORA[factory][1]
+    name = entities[-1][1]
+    nlp.add_pipe("entity_ruler", first=True).add_patterns([{"label": "RULE", "pattern": name}])
+    nlp.get_pipe("cascade").cfg["doubt_threshold"] = 0.0
+    doc = nlp(text)
+    assert (name, "RULE") in [(span.text, span.label_) for span in doc.ents]
+    assert (entities[-1] in tiny.found(doc, factory)) == (factory == "tcaa")
+
+
+def test_it_survives_bytes_pickling_and_saving_again_and_is_a_slow_stage_itself(
+    stages, result, factory, tmp_path
+):
+    nlp, text = spacy.load(result.path), tiny.texts(factory)[1]
+    nlp.to_disk(tmp_path / "again")
+    rebuilt = spacy.util.get_lang_class(nlp.lang).from_config(nlp.config).from_bytes(nlp.to_bytes())
+    for copy in rebuilt, pickle.loads(pickle.dumps(nlp)), spacy.load(tmp_path / "again"):
+        assert tiny.found(copy(text), factory, 6) == tiny.found(nlp(text), factory, 6) != []
+    three = spacy.load(cascade(stages / "fast", result.path, tmp_path / "three", share=1).path)
+    pipelines = spacy.load(stages / "fast"), nlp, three
+    first, second, joined = (candidates_of(each, [text], LEAST_PROBABILITY)[0] for each in pipelines)
+    likeliest = max(joined, key=joined.get)
+    assert second[likeliest] > first[likeliest] + 0.1
+    assert joined[likeliest] == pytest.approx((first[likeliest] + second[likeliest]) / 2)
+
+
+def test_a_teachers_labels_serve_as_dev_only_for_want_of_gold_and_are_called_that(stages, result, tmp_path):
+    student = shutil.copytree(stages / "fast", tmp_path / "student" / "model-best")
+    corpus = shutil.copytree(stages / "corpus", tmp_path / "student" / "corpus")
+    (corpus / SILVER_TRAIN).touch()
+    assert cascade(student, stages / "slow", tmp_path / "gold").warnings == result.warnings == []
+    alone = shutil.copytree(stages / "slow", tmp_path / "alone")
+    assert "dev.spacy holds a teacher's labels" in str(cascade(student, alone, tmp_path / "silver"))
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_release_gives_its_recorded_output(version):
+    folder = RELEASED / f"format-{version}"
+    nlp = spacy.load(folder)
+    for text, expected in json.loads((folder / "expected.json").read_text(encoding="utf-8")).items():
+        entities = tiny.found(tiny.run(nlp, text), "norg", 6)
+        assert [list(entity[:-1]) for entity in entities] == [entity[:-1] for entity in expected]
+        assert [entity[-1] for entity in entities] == pytest.approx([e[-1] for e in expected], abs=5e-3)
+    assert 0 < nlp.get_pipe("cascade").share < 1
+
+
+def test_annotate_runs_it(result, factory, tmp_path):
+    text = tiny.texts(factory)[1]
+    annotate(result.path, [text], tmp_path / "out.jsonl")
+    spans = json.loads((tmp_path / "out.jsonl").read_bytes())["spans"]
+    found = sorted((span["label"], text[span["start"] : span["end"]]) for span in spans)
+    assert found == tiny.found(spacy.load(result.path)(text), factory) != []
+
+
+def test_the_command_prints_the_curve_and_loses_nothing(stages, result, saved, factory, tmp_path):
+    def run(slow, output, *options):
+        return CliRunner().invoke(
+            app, ["cascade", str(stages / "fast"), str(slow), "--output", str(output), *options]
+        )
+
+    assert "<- saved" in run(stages / "slow", tmp_path / "out", "--share", "0.4").output
+    other = saved / ("norg" if factory == "tcaa" else "tcaa")
+    for arguments, message in [
+        ((stages / "slow", tmp_path / "out"), "pass --overwrite"),
+        ((stages / "slow", stages, "--overwrite"), "would replace"),
+        ((stages / "slow", tmp_path / "new", "--share", "15"), "from 0 to 1"),
+        ((other, tmp_path / "new"), "Only the slow one has: " + ("LOC, PER" if factory == "tcaa" else "DNA")),
+    ]:
+        error = run(*arguments).exception
+        assert isinstance(error, InputError) and message in str(error)
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]

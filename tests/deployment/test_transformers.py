@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+import tiny
+
+from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.models.encoding import Encoding
+from spacy_ner_grammar.deployment import component
+from spacy_ner_grammar.deployment.assembly import export_pipeline
+
+pytestmark = pytest.mark.slow
+TEXTS = [*tiny.texts("norg"), "Ola \u200d så", " ".join(tiny.texts("norg") * 12)]
+
+
+def with_tok2vec(tok2vec):
+    nlp = tiny.untrained("norg", {"grammar": False, "tok2vec": tok2vec})
+    nlp.initialize(lambda: tiny.examples(nlp, "norg"))
+    return nlp
+
+
+def vectors(nlp, texts):
+    """What the transformer gives the network."""
+    pipe = nlp.get_pipe("norg")
+    units = pipe.read_units([nlp.make_doc(text) for text in texts])
+    windows = list(pipe.features.windowing.windows(units))
+    if hasattr(pipe, "exported"):
+        return pipe.exported.transformer(units, windows)
+    return Encoding(pipe.model.tok2vec, units, is_train=False)(windows).numpy()
+
+
+def test_a_fine_tuned_one_in_integers_is_near_floats_and_alike_in_any_batch(tiny_bert):
+    nlp = with_tok2vec(
+        {"@architectures": "spacy_ner_grammar.Transformer.v1", "name": str(tiny_bert), "n_layers": 1}
+    )
+    exported = export_pipeline(nlp, int8=True)
+    together = vectors(exported, TEXTS)
+    np.testing.assert_allclose(together, vectors(nlp, TEXTS), atol=0.03)
+    np.testing.assert_array_equal(together, np.concatenate([vectors(exported, [text]) for text in TEXTS]))
+    pipes = nlp.get_pipe("norg"), exported.get_pipe("norg")
+    old, new = (pipe.run_network(pipe.read_units([nlp.make_doc(TEXTS[0])])).emissions for pipe in pipes)
+    np.testing.assert_allclose(new, old, atol=0.03)
+
+
+def test_a_frozen_one_in_floats_pools_as_spacy_transformers_does(tiny_bert, monkeypatch):
+    monkeypatch.setattr(component, "network_graphs", lambda *_, **__: {})  # The test above traces those.
+    encoder = {
+        "@architectures": "spacy-transformers.Tok2VecTransformer.v3",
+        "name": str(tiny_bert),
+        "get_spans": {"@misc": "spacy_ner_grammar.BoundedSpans.v1", "max_pieces": 100},
+        "pooling": {"@layers": "reduce_mean.v1"},
+        "tokenizer_config": {},
+        "transformer_config": {"num_hidden_layers": 1},
+    }
+    nlp = with_tok2vec({"@architectures": "spacy_ner_grammar.Frozen.v1", "encoder": encoder})
+    np.testing.assert_allclose(
+        vectors(export_pipeline(nlp, int8=False), TEXTS), vectors(nlp, TEXTS), atol=1e-4
+    )
+
+
+def test_another_encoder_is_refused():
+    sizes = {"width": 8, "depth": 1, "embed_size": 10, "window_size": 1, "maxout_pieces": 2}
+    others = {"subword_features": False, "pretrained_vectors": None}
+    nlp = with_tok2vec({"@architectures": "spacy.HashEmbedCNN.v2", **sizes, **others})
+    with pytest.raises(InputError, match=r"this tok2vec cannot be exported.*Distil"):
+        export_pipeline(nlp, int8=True)

@@ -1,0 +1,104 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+from evaluation.scripted import gold, ruler
+from typer.testing import CliRunner
+
+from spacy_ner_grammar import audit
+from spacy_ner_grammar.cli import app
+from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.recipes import audit
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, ["audit", *map(str, arguments)], catch_exceptions=False).output
+
+
+def read(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+@pytest.fixture
+def trainings(monkeypatch):
+    """The calls of `train`, whose model then finds only Ada."""
+    calls = []
+
+    def train(data, dev, **options):
+        calls.append(
+            SimpleNamespace(data=[doc.text for doc in data], dev=[doc.text for doc in dev], **options)
+        )
+        return SimpleNamespace(load=lambda: ruler({"Ada": "PER"}))
+
+    monkeypatch.setattr(audit, "train", train)
+    return calls
+
+
+def test_each_sentence_is_held_out_once_with_its_copies(trainings):
+    docs = [gold(f"Ada {i % 7}", ("PER", 0, 1)) for i in range(14)]
+    docs.append(gold("Bo left Ada stayed", ("PER", 0, 1), sent_starts=[True, False, True, False]))
+    result = audit(docs, lang="en", quiet=True)
+    texts = [doc.text for doc in docs[:-1]] + ["Bo left", "Ada stayed"]
+    assert len(trainings) == 3
+    assert sorted(text for call in trainings for text in call.dev) == sorted(texts)
+    for call in trainings:
+        assert set(call.data).isdisjoint(call.dev) and len(call.data + call.dev) == 16
+    assert [(each.sentence, each.kind) for each in result.suspects] == [
+        (16, "unmarked"),
+        (15, "not_an_entity"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("lang", "inner", "model"), [("en", [], "norg"), ("zh", [], "bem"), ("en", [("PER", 0, 1)], "tcaa")]
+)
+def test_the_model_suits_the_data(trainings, lang, inner, model):
+    audit([gold(f"Ada {i}", ("ORG", 0, 2), *inner) for i in range(3)], lang=lang, quiet=True)
+    assert {call.model for call in trainings} == {model}
+
+
+def test_the_command_gives_file_and_line(tmp_path):
+    data = tmp_path / "data.conll"
+    data.write_text("-DOCSTART- O\n\n" + "i O\nOslo B-LOC\n\n" * 3 + "til O\nOslo B-ORG\n")
+    output, page = tmp_path / "out.jsonl", tmp_path / "out.html"
+    printed = run(data, "--lang", "nb", "--folds", 0, "--output", output, "--html", page)
+    [suspect] = read(output)
+    assert (suspect["file"], suspect["line"], suspect["text"]) == (str(data), 13, "til Oslo")
+    assert suspect["annotated"] == {"start": 4, "end": 8, "label": "ORG", "text": "Oslo"}
+    assert f"{data}:13: 'Oslo' ORG -> 'Oslo' LOC" in printed
+    run(data, "--lang", "nb", "--folds", 0, "--output", tmp_path / "only.html")
+    assert (tmp_path / "only.html").read_bytes() == page.read_bytes()
+    run(data, "--lang", "nb", "--folds", 0, "--output", output, "--labels", "ORG=LOC")
+    assert read(output) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--folds 1", "must be at least 2"),
+        ("--folds 3", "3 folds need as many different sentences with entities, and the data has 1"),
+        ("--html data.conll", "would overwrite"),
+        ("--lang nowhere", "--lang nowhere"),
+        ("--fold 2", "neither an option nor"),
+    ],
+)
+def test_bad_input_gives_a_message_and_no_file(tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data.conll").write_text("i O\nOslo B-LOC\n\n" * 3)
+    with pytest.raises(InputError, match=message):
+        run("data.conll", "--lang", "nb", "--output", "out.jsonl", *options.split())
+    assert not (tmp_path / "out.jsonl").exists()
+
+
+@pytest.mark.slow
+def test_trained_models_find_a_name_that_occurs_once(tmp_path):
+    names = [
+        f"{first}{last}" for first in ("Ka", "Bo", "Li", "Su", "Ne", "Ti") for last in ("ri", "la", "na")
+    ]
+    rows = [f"{name} B-PER\nbor O\nher O\n\n" for name in names] + ["Mona O\nbor O\nher O\n"]
+    (tmp_path / "data.conll").write_text("".join(rows))
+    options = "--lang nb --folds 2 --base none --grammar none --training.max_steps 30"
+    run(tmp_path / "data.conll", "--output", tmp_path / "out.jsonl", *options.split())
+    first = read(tmp_path / "out.jsonl")[0]
+    assert (first["kind"], first["suggested"]["text"], first["line"]) == ("unmarked", "Mona", 73)
+    assert first["model_score"] > 0.5

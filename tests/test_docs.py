@@ -1,0 +1,156 @@
+"""Runs the Python, `ner-grammar` and `spacy` lines of the README and the docs, on tiny stand-ins."""
+
+import re
+import shlex
+import shutil
+from itertools import chain, product
+from pathlib import Path
+
+import pytest
+import spacy
+import srsly
+import tiny
+from spacy.cli import app as spacy_app
+from spacy.tokens import DocBin
+from typer.testing import CliRunner
+
+from spacy_ner_grammar.cli import app, project
+from spacy_ner_grammar.workflows.packaging import model_card
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+APPS = {"ner-grammar": app, "spacy": spacy_app}
+
+
+def examples_in(page):
+    """Python as a string, and commands as lists of words."""
+    for kind, code in re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
+        lines = [shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines()]
+        commands = [words for words in lines if words and words[0] in APPS and words[1] != "project"]
+        # The Ray examples and the workflows have tests of their own.
+        if not re.search(r"\bray\b", code) and (kind == "python" or commands):
+            yield code if kind == "python" else commands
+
+
+def examples():
+    pages = [page for page in PAGES if page != TUTORIAL]
+    return [pytest.param(example, id=page.name) for page in pages for example in examples_in(page)]
+
+
+def run(commands, steps=2):
+    for program, *words in commands:
+        shorter = ["--training.max_steps", str(steps)] * (words[0] in ("train", "distill"))
+        result = CliRunner().invoke(APPS[program], words + shorter, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch, treebank, base, saved, sample, export):
+    links = {
+        "assets/sample": sample,
+        "configs": ROOT / "configs",
+        "train.conllu": sample / "dev.conllu",
+        "dev.conllu": sample / "test.conllu",
+        "training/demo": treebank,
+        "training/norg-norne-nob": treebank,
+        "training/bem-weibo/model-best": saved / "bem_ner",
+        "training/tcaa-genia/model-best": saved / "tcaa",
+        "en_core_web_md": base,
+        "pipelines/nb_core_news_md/nb_core_news_md-0": base,
+        "pipelines/en_core_web_md/en_core_web_md-0": base,
+    }
+    for name, target in links.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).symlink_to(target)
+    spacy.blank("zh").to_disk(tmp_path / "zh_core_web_md")
+    for name in "export.jsonl", "more.jsonl":
+        export(name, tiny.CORPORA["norg"][:3] * 4)
+    (tmp_path / "customers.csv").write_text("name,label\nFjellvind Energi,ORG\n")
+    (tmp_path / "letters.csv").write_text("id,body\n1,Kari bor i Bergen.\n")
+    for name, factory in ("genia/train", "tcaa"), ("genia/dev", "tcaa"), ("norne-nob/test", "norg"):
+        path = tmp_path / "corpus" / f"{name}.spacy"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        examples = tiny.examples(spacy.blank(tiny.LANGS[factory]), factory)
+        DocBin(docs=[example.reference for example in examples]).to_disk(path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NER_GRAMMAR_PIPELINES", str(tmp_path / "pipelines"))
+    return tmp_path
+
+
+@pytest.mark.parametrize("example", examples())
+@pytest.mark.slow
+def test_the_examples_run(checkout, example):
+    if isinstance(example, str):
+        exec(example, {})
+    else:
+        run(example)
+
+
+@pytest.mark.slow
+def test_the_tutorial_teaches_a_name_that_the_teacher_misses(checkout):
+    people, places = ["Ann Lee", "Bob", "Cy Young", "Di", "Eve Low"], ["Rome", "Oslo", "New York", "Lima"]
+    patterns = [
+        {"label": label, "pattern": n} for label, ns in (("PER", people), ("LOC", places)) for n in ns
+    ]
+    teacher = spacy.blank("en")
+    teacher.add_pipe("entity_ruler").add_patterns(patterns)
+    (checkout / "dslim").mkdir()
+    teacher.to_disk(checkout / "dslim" / "bert-base-NER")
+    (checkout / "letters").mkdir()
+    for number, words in enumerate(product(people, ["left", "saw", "likes"], [*places, "Zug"])):
+        (checkout / "letters" / f"{number}.txt").write_text(" ".join(words) + ".")
+
+    distill, select, *rest = examples_in(TUTORIAL)
+    run(distill + select, steps=15)
+    teacher.get_pipe("entity_ruler").add_patterns([{"label": "LOC", "pattern": "Zug"}])
+    corrected = [
+        task | {"spans": teacher(task["text"]).to_json()["ents"], "answer": "accept"}
+        for task in srsly.read_jsonl("next.jsonl")
+    ]
+    srsly.write_jsonl("corrected.jsonl", corrected)
+    run(chain.from_iterable(rest), steps=4)
+
+    assert "Zug" not in [span.text for span in spacy.load("student/model-best")("Bob saw Zug.").ents]
+    assert [span.text for span in spacy.load("exported")("Bob saw Zug.").ents] == ["Bob", "Zug"]
+    assert (checkout / "report.html").exists() and list(checkout.glob("packages/en_letters-*.whl"))
+
+
+@pytest.mark.slow
+def test_a_workflow_does_everything_once(checkout):
+    shutil.copy(ROOT / "project.yml", checkout)
+    config = (ROOT / "configs/tcaa.cfg").read_text()
+    (checkout / "small.cfg").write_text(config.replace("character_width = 160", "character_width = 0"))
+    (checkout / "ace").mkdir()
+    for split in "train", "dev", "test":
+        record = '{"tokens": ["Ann", "left"], "entities": [{"start": 0, "end": 1, "type": "PER"}]}'
+        (checkout / "ace" / f"{split}.jsonl").write_text(record)
+    command = "-m spacy project run train-tcaa . --vars.corpus ace --vars.source ace --vars.config small.cfg"
+    printed = tiny.python(*command.split())
+    assert "Scored from raw text" in printed and "gold tokens" in printed
+    output = checkout / "training" / "tcaa-ace-small"
+    doc = spacy.load(output / "model-best")("Ann left")
+    assert [span.text for span in doc.spans["sc"]] == ["Ann"]
+
+    def ages():
+        return {path: path.stat().st_mtime_ns for path in checkout.glob("[ct]*/*ace*/**/*")}
+
+    before = ages()
+    project.prepare("tcaa", "ace", "ace")
+    for step in project.train, project.score:
+        step("tcaa", "ace", "small.cfg", "default", 0)
+    assert ages() == before != {}
+
+    card = model_card(spacy.load(output / "model-best"), output / "model-best")
+    assert "| ACE | the Linguistic Data Consortium | LDC user agreement |" in card
+    assert "| test | raw text | 100.0 | 100.0 | 100.0 |" in card and "`tcaa`: PER" in card
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
