@@ -11,10 +11,10 @@ from hypothesis import settings
 from typer.testing import CliRunner
 
 from spacy_ner_grammar.cli import app
-from spacy_ner_grammar.training import template
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.pipeline.loading import find_pipeline
 from spacy_ner_grammar.process import find_codecs_once
+from spacy_ner_grammar.training import template
 
 SAMPLE = Path(__file__).parents[1] / "assets" / "sample"
 

@@ -43,8 +43,8 @@ def distill(
     overrides = parse_overrides(list(ctx.args))
     keep_few_kernels()
 
-    from ..formats.texts.files import allow_long_cells
     from ..distillation import api
+    from ..formats.texts.files import allow_long_cells
 
     allow_long_cells()
     api.distill(

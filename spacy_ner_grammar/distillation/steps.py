@@ -23,10 +23,10 @@ from ..training.data.gold import Splits, count_labels
 from ..training.job import train_pipeline
 from ..training.options import TrainingJob
 from ..training.result import BEST, HISTORY, TrainingResult
-from ..training.stage import ALREADY_TRAINED
 from ..training.silver.labelled import Labelled, hard_example
-from .plan import NO_GOLD, Distillation, known_labels, student_job
 from ..training.silver.setup import check_labels
+from ..training.stage import ALREADY_TRAINED
+from .plan import NO_GOLD, Distillation, known_labels, student_job
 from .teaching import Teaching
 from .texts import CHOSEN, HELD_OUT, choose_texts, write_records
 

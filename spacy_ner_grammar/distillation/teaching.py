@@ -12,8 +12,8 @@ from ..errors import InputError
 from ..formats.labels import parse_labels
 from ..training.options import TrainingJob
 from ..training.silver.labelled import Labelled
-from .plan import Distillation
 from ..training.silver.sources import read_silver
+from .plan import Distillation
 from .texts import read_texts
 
 

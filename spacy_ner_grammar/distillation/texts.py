@@ -20,8 +20,8 @@ from ..formats.texts.passages import split_words
 from ..training.data.augmenter import as_labelled
 from ..training.data.gold import Splits, sentences_of
 from ..training.options import TrainingJob
-from .plan import Distillation
 from ..training.silver.variation import NamePool, swap_names
+from .plan import Distillation
 
 CHOSEN, HELD_OUT = "texts.jsonl", "held-out.jsonl"
 _STAMP = "texts.fingerprint"

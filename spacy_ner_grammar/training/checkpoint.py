@@ -16,6 +16,7 @@ from ..models.adapter import NetworkModel
 from ..models.frozen import FROZEN
 from ..models.shim import NetworkShim
 from ..pipeline.storage import TOK2VEC
+from ..runtime.saving import save_pipeline
 from .result import HistoryRow
 
 
@@ -25,7 +26,7 @@ def _unchanging(pipe: Any) -> list[str]:
     return ["vocab", TOK2VEC] if frozen else ["vocab"]
 
 
-def save_pipeline(nlp: Language, path: Path, *, changed: list[str] | None) -> None:
+def save_best(nlp: Language, path: Path, *, changed: list[str] | None) -> None:
     """Write a pipeline so that `path` loads whenever the process dies.
 
     A folder cannot be replaced in one step, but a file can. So once this run has written `path`, pass the
@@ -33,7 +34,7 @@ def save_pipeline(nlp: Language, path: Path, *, changed: list[str] | None) -> No
     """
     if changed is None:
         with replacing_folder(path) as new:
-            nlp.to_disk(new)
+            save_pipeline(nlp, new)
         return
     with scratch_beside(path) as folder:
         new = folder / "new"

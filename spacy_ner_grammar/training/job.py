@@ -18,12 +18,12 @@ from .config.upstream import base_config, credits, find_base
 from .data.gold import LEAST_DEV_ENTITIES, Splits, check_data, copy_gold, count_labels, read_splits
 from .data.infixes import add_infixes, count_unreachable, learn_infixes
 from .device import training_device
-from .silver.setup import add_silver
 from .grammar import use_grammar
 from .names import use_names
 from .options import TrainingJob
 from .refit import train_and_refit
 from .result import BEST, CHECKPOINT, TrainingResult
+from .silver.setup import add_silver
 from .stage import ALREADY_TRAINED, for_reader, train_stage
 
 __all__ = ["TrainingJob", "train_pipeline"]

@@ -27,11 +27,11 @@ from thinc.api import Config, fix_random_seed
 from ..files import replacing
 from ..process import peak_megabytes
 from ..progress import progress_bar
-from .checkpoint import load_checkpoint, save_checkpoint, save_pipeline
+from .checkpoint import load_checkpoint, save_best, save_checkpoint
 from .data.corpus import Corpus
-from .silver.reader import SilverCorpus
 from .options import TrainingJob
 from .result import BEST, CHECKPOINT, HISTORY, HistoryRow
+from .silver.reader import SilverCorpus
 
 
 class _Step(NamedTuple):
@@ -134,9 +134,7 @@ class _Trainer:
             is_saved = self.keep_last or all(score >= row["score"] for row in self.history)
             if is_saved:
                 update_meta(self.settings, self.nlp, {"other_scores": figures, "losses": {}})
-                save_pipeline(
-                    finished, self.output / BEST, changed=list(self.pipes) if self.history else None
-                )
+                save_best(finished, self.output / BEST, changed=list(self.pipes) if self.history else None)
         row = HistoryRow(
             step=step.number,
             epoch=step.epoch,

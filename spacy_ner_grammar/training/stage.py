@@ -18,10 +18,10 @@ from .config.fitting import set_path
 from .config.schedule import fit_schedule
 from .data.corpus import READER
 from .data.gold import Splits, sentences_of
-from .silver.setup import fit_silver_schedule
 from .loop import run_training
 from .options import TrainingJob
 from .result import BEST, CHECKPOINT, HISTORY, HistoryRow, read_history, saved_row
+from .silver.setup import fit_silver_schedule
 
 ALREADY_TRAINED = "already holds a model: pass --resume or --overwrite, or name another"
 _FINGERPRINT = "fingerprint"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import spacy
 
-from ..formats import read_docs
 from ..distillation.plan import Distillation
 from ..distillation.steps import DistillationResult, run_distillation
 from ..distillation.texts import write_records
+from ..formats import read_docs
 from ..training.result import BEST
 from .catalogue import CORPORA
 from .conversion import prepare_corpus

@@ -6,13 +6,13 @@ from pathlib import Path
 import srsly
 from spacy.cli.package import package
 
+from ..deployment.assembly import has_trained_component
+from ..deployment.card import model_card, name_package
+from ..deployment.wheel import build_exported_wheel
 from ..errors import InputError
 from ..files import scratch_beside
 from ..pipeline.loading import load_pipeline
 from ..runtime.exported.parts import MANIFEST
-from ..deployment.assembly import has_trained_component
-from ..deployment.card import model_card, name_package
-from ..deployment.wheel import build_exported_wheel
 
 
 def build_wheel(folder: Path, output: Path, version: str) -> Path:

@@ -10,9 +10,9 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
+from ..distillation.texts import write_records
 from ..errors import InputError
 from ..files import scratch_beside
-from ..distillation.texts import write_records
 from .catalogue import Part
 from .downloads import download
 

@@ -9,8 +9,8 @@ import tiny
 from spacy.tokens import Span
 
 from spacy_ner_grammar import add_names, evaluate
-from spacy_ner_grammar.runtime.entities import output_key
 from spacy_ner_grammar.deployment.assembly import export_pipeline
+from spacy_ner_grammar.runtime.entities import output_key
 
 pytestmark = pytest.mark.slow
 IN_FLOATS = pytest.mark.parametrize("factory", ["bem_ner", "tcaa"])

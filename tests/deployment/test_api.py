@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 
 from spacy_ner_grammar import export
 from spacy_ner_grammar.cli import app
-from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.files import locked_folder
 from spacy_ner_grammar.deployment import assembly
 from spacy_ner_grammar.deployment.export import int8_tolerance
+from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.files import locked_folder
 
 pytestmark = pytest.mark.slow
 

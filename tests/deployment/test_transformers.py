@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import tiny
 
-from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.models.encoding import Encoding
 from spacy_ner_grammar.deployment import component
 from spacy_ner_grammar.deployment.assembly import export_pipeline
+from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.models.encoding import Encoding
 
 pytestmark = pytest.mark.slow
 TEXTS = [*tiny.texts("norg"), "Ola \u200d så", " ".join(tiny.texts("norg") * 12)]

@@ -12,14 +12,14 @@ from typer.testing import CliRunner
 
 import spacy_ner_grammar
 from spacy_ner_grammar.cli import app
+from spacy_ner_grammar.distillation import teaching
+from spacy_ner_grammar.distillation.texts import read_texts, with_other_names
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.layers.crf import ConstrainedCRF
 from spacy_ner_grammar.pipeline.soft import SOFT_KEY, draw_entities
 from spacy_ner_grammar.runtime.decoding.tags import TagScheme
 from spacy_ner_grammar.runtime.entities import Entity, read_entities
 from spacy_ner_grammar.runtime.spans import write_entities
-from spacy_ner_grammar.distillation import teaching
-from spacy_ner_grammar.distillation.texts import read_texts, with_other_names
 
 ONE_STEP = "--training.max_steps", 1
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from spacy_ner_grammar import audit
 from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.recipes import audit
+from spacy_ner_grammar.recipes import audit as auditing
 
 
 def run(*arguments):
@@ -30,7 +30,7 @@ def trainings(monkeypatch):
         )
         return SimpleNamespace(load=lambda: ruler({"Ada": "PER"}))
 
-    monkeypatch.setattr(audit, "train", train)
+    monkeypatch.setattr(auditing, "train", train)
     return calls
 
 

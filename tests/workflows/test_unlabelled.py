@@ -6,8 +6,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.distillation.texts import read_texts
+from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.workflows import distilling, unlabelled
 from spacy_ner_grammar.workflows.experiments import Experiment
 

@@ -12,12 +12,12 @@ from spacy.tokens import DocBin
 from spacy.util import registry
 
 from spacy_ner_grammar.cli import project
+from spacy_ner_grammar.distillation import steps
+from spacy_ner_grammar.distillation.texts import read_texts
 from spacy_ner_grammar.evaluation import evaluate_pipeline
 from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.models.table import MODELS
 from spacy_ner_grammar.training.config.fitting import override, shipped_config
-from spacy_ner_grammar.distillation import steps
-from spacy_ner_grammar.distillation.texts import read_texts
 from spacy_ner_grammar.training.job import train_pipeline
 from spacy_ner_grammar.workflows.ablations import PAPERS, paper_runs
 from spacy_ner_grammar.workflows.experiments import Experiment

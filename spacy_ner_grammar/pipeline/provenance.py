@@ -1,0 +1,58 @@
+"""What a pipeline was trained on, so that nobody scores it on that data or has it labelled again.
+
+`train` records it under "training" in meta.json, and an export or a cascade inherits the record. It holds
+no text, only where the run's corpus lies.
+"""
+
+import hashlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from spacy.util import load_meta
+
+META_KEY = "training"
+SILVER_TRAIN = "silver-train.spacy"
+"""In the corpus folder of a student that had no gold: the teacher's entities that stood in for it."""
+
+
+class Provenance(NamedTuple):
+    """A file is None if it is no longer on this machine, or has since been replaced."""
+
+    train: Path | None
+    """All the labelled text that the pipeline was trained on."""
+    dev: Path | None
+    """Labelled text that it was not trained on. There is none after a refit."""
+    is_gold: bool
+    """False if dev holds a teacher's labels. A score on it is then agreement, and nothing is calibrated."""
+    is_refitted: bool
+    """Whether it was trained on dev too. Its scores and calibration are then those of a run that was not."""
+
+
+def _digest(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path.is_file() else None
+
+
+def record_training(corpus: Path, *, is_gold: bool, is_refitted: bool) -> dict[str, Any]:
+    """The entry of meta.json for a pipeline that is trained on the files in the folder `corpus`."""
+    digest = _digest(corpus / "train.spacy")
+    return {"corpus": str(corpus.resolve()), "digest": digest, "gold": is_gold, "refitted": is_refitted}
+
+
+def _from_layout(pipeline: Path) -> dict[str, Any]:
+    """The record of a pipeline from before version 0.2, as far as the run's folder around it shows."""
+    run = pipeline.parent
+    is_gold = not (run / "corpus" / SILVER_TRAIN).exists()
+    return record_training(run / "corpus", is_gold=is_gold, is_refitted=(run / "held-out").is_dir())
+
+
+def read_provenance(pipeline: Path) -> Provenance:
+    """What the pipeline in this folder was trained on. Its corpus is found beside it too, after a move."""
+    pipeline = pipeline.resolve()
+    record = load_meta(pipeline / "meta.json").get(META_KEY) or _from_layout(pipeline)
+    train = dev = None
+    for corpus in pipeline.parent / "corpus", Path(record.get("corpus", pipeline)):
+        if _digest(corpus / "train.spacy") == record["digest"] and (corpus / "dev.spacy").is_file():
+            train = corpus / "train.spacy" if record["digest"] else None
+            dev = None if record["refitted"] else corpus / "dev.spacy"
+            break
+    return Provenance(train, dev, record["gold"], record["refitted"])
