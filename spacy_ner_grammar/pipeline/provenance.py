@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 from spacy.util import load_meta
 
 META_KEY = "training"
+HELD_OUT = "held-out"
+"""In the folder of a run that was refitted: the first run, which held dev out."""
 SILVER_TRAIN = "silver-train.spacy"
 """In the corpus folder of a student that had no gold: the teacher's entities that stood in for it."""
 
@@ -26,6 +28,13 @@ class Provenance(NamedTuple):
     """False if dev holds a teacher's labels. A score on it is then agreement, and nothing is calibrated."""
     is_refitted: bool
     """Whether it was trained on dev too. Its scores and calibration are then those of a run that was not."""
+    held_out: Path | None
+    """After a refit: the pipeline of that first run, which can stand in for this one on its dev file."""
+
+    @property
+    def held_out_dev(self) -> Path | None:
+        """The dev file that `held_out` was not trained on."""
+        return self.held_out and self.held_out.parent / "corpus" / "dev.spacy"
 
 
 def _digest(path: Path) -> str | None:
@@ -42,17 +51,19 @@ def _from_layout(pipeline: Path) -> dict[str, Any]:
     """The record of a pipeline from before version 0.2, as far as the run's folder around it shows."""
     run = pipeline.parent
     is_gold = not (run / "corpus" / SILVER_TRAIN).exists()
-    return record_training(run / "corpus", is_gold=is_gold, is_refitted=(run / "held-out").is_dir())
+    return record_training(run / "corpus", is_gold=is_gold, is_refitted=(run / HELD_OUT).is_dir())
 
 
 def read_provenance(pipeline: Path) -> Provenance:
     """What the pipeline in this folder was trained on. Its corpus is found beside it too, after a move."""
     pipeline = pipeline.resolve()
     record = load_meta(pipeline / "meta.json").get(META_KEY) or _from_layout(pipeline)
-    train = dev = None
+    train = dev = held_out = None
     for corpus in pipeline.parent / "corpus", Path(record.get("corpus", pipeline)):
         if _digest(corpus / "train.spacy") == record["digest"] and (corpus / "dev.spacy").is_file():
             train = corpus / "train.spacy" if record["digest"] else None
             dev = None if record["refitted"] else corpus / "dev.spacy"
+            first_run = corpus.parent / HELD_OUT / "model-best"
+            held_out = first_run if record["refitted"] and first_run.is_dir() else None
             break
-    return Provenance(train, dev, record["gold"], record["refitted"])
+    return Provenance(train, dev, record["gold"], record["refitted"], held_out)

@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..files import replacing
 from ..formats import write_docs
 from ..formats.splitting import MARKED_LABELS
+from ..pipeline.provenance import META_KEY, SILVER_TRAIN, record_training
 from .checkpoint import remove_leftovers
 from .config.fitting import set_path
 from .config.schedule import fit_schedule
@@ -99,6 +100,11 @@ def train_stage(
         _start_afresh(output, splits, fingerprint)
     remove_leftovers(output)
 
+    is_gold = not (output / "corpus" / SILVER_TRAIN).exists()
+    record = record_training(
+        output / "corpus", is_gold=is_gold, is_refitted=job.refit and output == job.output
+    )
+    meta = meta | {META_KEY: record}
     history = run_training(config, output, job, meta=meta, keep_last=keep_last)
     saved = saved_row(history)
     gold = " with gold grammar" if config["corpora"]["dev"].get("given") == "grammar" else ""
