@@ -2,6 +2,8 @@ import pytest
 from evaluation.scripted import gold, ruler
 
 from spacy_ner_grammar.evaluation import evaluate_pipeline, format_figures
+from spacy_ner_grammar.evaluation.bootstrap import estimate_f1, estimate_f1_gain
+from spacy_ner_grammar.runtime.scoring import Counts
 
 DOCS = [gold(name, ("PER", 0, 1)) for name in ["Ada"] * 200 + ["Bo"] * 188 + ["Cy"] * 12]
 
@@ -42,3 +44,23 @@ def test_one_sentence_has_no_interval():
     figures = evaluate_pipeline(nlp, DOCS[:1], compare=nlp)
     assert figures["overall"]["intervals"] == {"precision": None, "recall": None, "f1": None}
     assert "no intervals" in format_figures(figures)
+
+
+FOUND, MISSED = Counts(1, 1, 1), Counts(0, 0, 1)
+
+
+def test_f1_from_counts_has_the_interval_that_evaluate_gives():
+    overall = evaluate_pipeline(ruler({"Ada": "PER"}), DOCS)["overall"]
+    estimate = estimate_f1([FOUND] * 200 + [MISSED] * 200)
+    assert list(estimate) == [overall["f1"], *overall["intervals"]["f1"]]
+    assert str(estimate_f1([FOUND])) == "100.0 [0.0, 100.0]"
+
+
+def test_only_a_loss_on_many_sentences_is_beyond_noise():
+    baseline = [FOUND] * 40
+    slight = estimate_f1_gain([MISSED] * 2 + baseline[2:], baseline)
+    assert slight.low < slight.value == pytest.approx(76 / 78 - 1) and slight.high == 0
+    assert estimate_f1_gain([MISSED] * 10 + baseline[10:], baseline).high < 0
+    assert f"{estimate_f1_gain([FOUND], [MISSED]):+}" == "+100.0 [-100.0, +100.0]"
+    with pytest.raises(ValueError):
+        estimate_f1_gain(baseline[1:], baseline)
