@@ -11,7 +11,7 @@ import typer
 from spacy.tokens import Doc, Span
 
 from spacy_ner_grammar import audit
-from spacy_ner_grammar.evaluation.audit.suspects import Suspect
+from spacy_ner_grammar.evaluation.suspects import Suspect
 from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.formats.docs import set_entities
 from spacy_ner_grammar.process import find_codecs_once

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from ..files import check_outputs
 from ..formats.labels import LABELS_HELP
-from .outputs import check_outputs, write_output
+from .outputs import write_output
 from .training_setup import parse_overrides
 
 
@@ -31,7 +32,7 @@ def audit(
     gpu_id: Annotated[int, Option(help="The GPU to train on, or -1 for the CPU.")] = -1,
 ) -> None:
     """Rank likely annotation errors. Further options override the training config, as for train."""
-    check_outputs([output, html], [data])
+    check_outputs([output, html], [data, Path(config), Path(base) if base else None])
     overrides = parse_overrides(ctx.args)
 
     from ..recipes.audit import audit

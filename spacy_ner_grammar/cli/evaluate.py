@@ -2,12 +2,17 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import typer
 
+from ..errors import InputError
+from ..files import check_outputs
 from ..formats.labels import LABELS_HELP, parse_labels
-from .outputs import check_outputs, write_output
+from .outputs import write_output
+
+if TYPE_CHECKING:
+    from ..evaluation.scores import Figures
 
 # Bad input exits with 1, and a bad option with 2.
 UNDER_THE_FLOOR = 3
@@ -39,7 +44,7 @@ def evaluate(
         str | None, typer.Option(metavar="MODEL", help="A second pipeline, for a paired difference.")
     ] = None,
     robustness: Annotated[
-        bool, typer.Option("--robustness", help="Also score untidy copies: lower case, lists and so on.")
+        bool, typer.Option("--robustness", help="Also score noisy copies: lower case, lists and so on.")
     ] = False,
     fail_under: Annotated[
         list[str] | None,
@@ -57,12 +62,13 @@ def evaluate(
     gpu_id: Annotated[int, typer.Option(help="The GPU to run on, or -1 for the CPU.")] = -1,
 ) -> None:
     """Score any entity recogniser against gold entities."""
-    check_outputs([json_path, html_path], [data, train, Path(model), Path(compare or model)])
+    floors = [_parse_floor(text) for text in fail_under or []]
+    # An ensemble is the names of its members, joined by "+".
+    models = [model, compare, *model.split("+"), *(compare or "").split("+")]
+    check_outputs([json_path, html_path], [data, train, *(Path(name) for name in models if name)])
 
     from ..evaluation import api
-    from ..evaluation.gate import parse_floor, shortfalls
 
-    floors = [parse_floor(text) for text in fail_under or []]
     result = api.evaluate(
         model,
         data,
@@ -81,6 +87,41 @@ def evaluate(
         write_output(json_path, json.dumps(result.figures, indent=2, ensure_ascii=False) + "\n")
     if html_path is not None:
         write_output(html_path, result.to_html())
-    if failures := shortfalls(result.figures, floors):
+    if failures := _shortfalls(result.figures, floors):
         typer.echo(f"Failed: {' '.join(failures)}", err=True)
         raise typer.Exit(UNDER_THE_FLOOR)
+
+
+class _Floor(NamedTuple):
+    """The least F1 that `--fail-under` accepts, for a label, or with None for all entities."""
+
+    label: str | None
+    percent: float
+
+
+def _parse_floor(text: str) -> _Floor:
+    """Read `80` or `ORG=55`."""
+    label, _, number = text.rpartition("=")
+    try:
+        percent = float(number.strip().removesuffix("%"))
+    except ValueError:
+        raise InputError(f"--fail-under is {text!r}, but must be an F1 such as 80, or ORG=55") from None
+    # As a percentage, a fraction such as 0.8 would let every model pass.
+    if not (percent == 0 or 1 < percent <= 100):
+        raise InputError(
+            f"--fail-under is {text!r}, but must be a percentage above 1 and up to 100, as in 80"
+        )
+    return _Floor(label.strip() or None, percent)
+
+
+def _shortfalls(figures: "Figures", floors: list[_Floor]) -> list[str]:
+    """A sentence for each floor that the scores do not reach."""
+    found = []
+    for label, percent in floors:
+        score = figures["overall"] if label is None else figures["by_label"].get(label)
+        if score is None:
+            found.append(f"The label {label} has no F1: the labels are {', '.join(figures['by_label'])}.")
+        elif round(100 * score["f1"], 9) < percent:
+            subject = "F1" if label is None else f"F1 of {label}"
+            found.append(f"{subject} is {100 * score['f1']:.2f}, under {percent:g}.")
+    return found

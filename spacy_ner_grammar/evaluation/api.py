@@ -1,22 +1,120 @@
-"""`evaluate`, which the command of that name calls too."""
+"""`evaluate`, which the command of that name calls too, and the result that it returns."""
+
+import filecmp
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from spacy.language import Language
 
 from ..annotation.teachers import Teacher, load_teacher
+from ..errors import check_choice
 from ..formats.labels import Labels
-from .figures import run_evaluation
-from .result import EvaluationResult
-from .sources import Gold, read_gold
+from ..pipeline.provenance import read_provenance
+from ..runtime.entities import Entity
+from .figures import Evaluation, run_evaluation
+from .gold import GoldSource, entity_columns, entity_text, read_gold
+from .mistakes import Mistake
+from .report.page import in_frame, render_report
+from .report.text import format_figures
+from .scores import Figures
+
+if TYPE_CHECKING:
+    import pandas
+
+Gold = GoldSource  # MOVED
+
+
+class EntityError(NamedTuple):
+    """One wrong or missing entity. The offsets of `gold` and `predicted` count characters of `text`.
+
+    `kind` is "missed", "spurious", "wrong_label" or "wrong_boundary". `sentence` counts from 1.
+    """
+
+    kind: str
+    sentence: int
+    text: str
+    gold: Entity | None
+    gold_text: str | None
+    predicted: Entity | None
+    predicted_text: str | None
+    score: float | None
+
+
+class EvaluationResult:
+    """A pipeline's scores and errors. `print` gives the summary, and a notebook shows the report.
+
+    precision, recall, f1: the strict scores, as fractions.
+    figures: every figure, as `ner-grammar evaluate --json` writes them.
+    errors: every error, in the order of the data.
+    fixed, broke: with `compare`, the errors that only the second pipeline makes, and only the first.
+    """
+
+    def __init__(self, evaluation: Evaluation, *, model: str, data: str, other: str | None) -> None:
+        self.figures: Figures = evaluation.figures
+        self.precision: float = self.figures["overall"]["precision"]
+        self.recall: float = self.figures["overall"]["recall"]
+        self.f1: float = self.figures["overall"]["f1"]
+        self.errors = [_error(mistake) for mistake in evaluation.mistakes]
+        self.fixed = [_error(mistake) for mistake in evaluation.changes.fixed]
+        self.broke = [_error(mistake) for mistake in evaluation.changes.broke]
+        self._evaluation = evaluation
+        self._names = model, data, other
+
+    def to_html(self) -> str:
+        """The report: one page that needs no network."""
+        model, data, other = self._names
+        return render_report(self._evaluation, model=model, data=data, other=other)
+
+    def to_pandas(self, table: Literal["scores", "errors"] = "scores") -> "pandas.DataFrame":
+        """A row for each label's scores, or a row for each error. This needs pandas to be installed."""
+        import pandas
+
+        check_choice("table", table, ("scores", "errors"))
+        if table == "errors":
+            rows = [
+                error._asdict() | entity_columns(error.text, gold=error.gold, predicted=error.predicted)
+                for error in self.errors
+            ]
+            entities = entity_columns("", gold=None, predicted=None)
+            return pandas.DataFrame(rows, columns=["kind", "sentence", "text", *entities, "score"])
+        rows = []
+        for label, score in self.figures["by_label"].items():
+            low, high = score["intervals"]["f1"] or (None, None)
+            rows.append({"label": label, **score, "f1_low": low, "f1_high": high})
+        return pandas.DataFrame(rows).drop(columns="intervals").set_index("label")
+
+    def __str__(self) -> str:
+        return format_figures(self.figures)
+
+    def __repr__(self) -> str:
+        return f"<EvaluationResult: F1 {100 * self.f1:.1f}, errors: {len(self.errors):,}>"
+
+    def _repr_html_(self) -> str:
+        return in_frame(self.to_html())
+
+
+def _error(mistake: Mistake) -> EntityError:
+    text = mistake.prediction.text
+    return EntityError(
+        kind=mistake.kind,
+        sentence=mistake.prediction.sentence.number,
+        text=text,
+        gold=mistake.gold,
+        gold_text=None if mistake.gold is None else entity_text(text, mistake.gold),
+        predicted=mistake.predicted,
+        predicted_text=None if mistake.predicted is None else entity_text(text, mistake.predicted),
+        score=mistake.score,
+    )
 
 
 def evaluate(
     model: Teacher,
-    data: Gold,
+    data: GoldSource,
     *,
     given: str = "text",
     documents: bool = False,
     labels: Labels = None,
-    train: Gold | None = None,
+    train: GoldSource | None = None,
     compare: Teacher | None = None,
     robustness: bool = False,
     spans_key: str | None = None,
@@ -32,11 +130,13 @@ def evaluate(
     labels: rename, merge and keep only these, in gold and predictions, as in "PERSON=PER,GPE=LOC,ORG".
     train: the training data, to score seen and unseen names apart, and a look-up of its names.
     compare: a second pipeline, whose scores are subtracted from the first's.
-    robustness: also score untidy copies of the data.
+    robustness: also score noisy copies of the data.
     spans_key: the span group that holds the predictions, or "ents"; by default found from the components.
     lang: the language, for a model that is no spaCy pipeline and so brings no tokenizer.
     gpu_id: the GPU that spaCy and PyTorch are to use from now on, or -1 for the CPU.
     """
+    first, second = _held_out_pipeline(model, data), _held_out_pipeline(compare, data)
+    model, compare = first or model, second or compare
     nlp = load_teacher(model, lang=lang, gpu_id=gpu_id)
     other = None if compare is None else load_teacher(compare, lang=lang or nlp.lang, gpu_id=gpu_id)
     gold = read_gold(data, nlp, sentences=not documents)
@@ -51,6 +151,7 @@ def evaluate(
         robustness=robustness,
         spans_key=spans_key,
     )
+    evaluation.figures["held_out"] = bool(first or second)
     evaluation.figures["warnings"] += gold.warnings
     return EvaluationResult(
         evaluation,
@@ -58,6 +159,18 @@ def evaluate(
         data=gold.name,
         other=None if compare is None else _name(compare),
     )
+
+
+def _held_out_pipeline(model: Teacher | None, data: GoldSource) -> Path | None:
+    """If `model` was refitted on the dev file `data`, the pipeline of its first run, which held that out."""
+    if not (isinstance(model, str | Path) and isinstance(data, str | Path)):
+        return None
+    if not (Path(model, "meta.json").is_file() and Path(model, "config.cfg").is_file()):
+        return None
+    provenance = read_provenance(Path(model))
+    dev = provenance.held_out_dev
+    is_dev = dev and dev.is_file() and Path(data).is_file() and filecmp.cmp(dev, data, shallow=False)
+    return provenance.held_out if is_dev else None
 
 
 def _name(model: Teacher) -> str:

@@ -1,24 +1,72 @@
-"""Gold Docs cut into the sentences that are predicted, scored and resampled."""
+"""Gold data: read from files or memory, and cut into the sentences that are scored and resampled."""
 
+import os
 from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import NamedTuple
 
+from spacy.language import Language
 from spacy.tokens import Doc, Span
+from spacy.training import Example
 
 from ..errors import InputError
+from ..formats import read_docs
 from ..formats.labels import LabelMap
-from ..formats.splitting import cut_points
+from ..formats.origins import Origin
+from ..formats.splitting import cut_document, cut_points
 from ..runtime.entities import GOLD_KEY, Entity, entity_of, read_entities
 
+GoldSource = str | Path | Doc | Iterable[str | Path | Doc | Example]
 ALL_LABELS = LabelMap()
+RUN_LENGTH = 20
+"""Where the data marks no documents, this many consecutive sentences stand for one."""
+
+
+class GoldCorpus(NamedTuple):
+    """Gold Docs, where in the files each came from, and a warning for each path that needed repairs."""
+
+    name: str
+    docs: list[Doc]
+    origins: dict[Doc, Origin]
+    warnings: list[str]
+
+
+def read_gold(
+    data: GoldSource, nlp: Language, *, sentences: bool = False, format: str | None = None
+) -> GoldCorpus:
+    """Read gold data, with the tokenizer of `nlp` where it has no tokens.
+
+    With `sentences`, each Doc is one marked sentence.
+    """
+    name = str(data) if isinstance(data, str | os.PathLike) else "the gold data"
+    gold = GoldCorpus(name, [], {}, [])
+    for item in [data] if isinstance(data, str | os.PathLike | Doc | Example) else data:
+        if isinstance(item, Doc | Example):
+            doc = item.reference if isinstance(item, Example) else item
+            gold.docs.extend(cut_document(doc, cut_points(doc), strip=True) if sentences else [doc])
+        elif isinstance(item, str | os.PathLike):
+            docs, report = read_docs(Path(item), nlp, sentences=sentences, format=format)
+            gold.docs.extend(docs)
+            gold.origins.update(zip(docs, report.origins, strict=True))
+            if report.repairs:
+                gold.warnings.append(
+                    f"Repairs and losses in reading the gold: {len(report.repairs):,}, which "
+                    f"`ner-grammar convert --sentences` lists. The first: {report.repairs[0]}"
+                )
+        else:
+            raise InputError(f"gold data is paths, Docs or Examples, and this has a {type(item).__name__}")
+    return gold
 
 
 @dataclass(frozen=True)
 class Sentence:
-    """Offsets count characters of `text`. `unknown` holds the indices of tokens with no annotation.
+    """A gold sentence. The offsets of its tokens (`starts`, `ends`) and entities count characters of `text`.
 
+    `number` counts from 1, and `unknown` holds the indices of the tokens that have no annotation.
     Consecutive sentences with the same `passage` go to the pipeline as one text, each followed by its `gap`.
     """
 
@@ -33,16 +81,28 @@ class Sentence:
     gap: str
 
     def tokens_under(self, start: int, end: int) -> range:
+        """The indices of the tokens that overlap these characters."""
         return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
 
     def is_unknown(self, fragments: Iterable[tuple[int, int]]) -> bool:
+        """Whether any of these character ranges touches a token that has no annotation."""
         return bool(self.unknown) and any(
             not self.unknown.isdisjoint(self.tokens_under(*fragment)) for fragment in fragments
         )
 
 
 def entity_text(text: str, entity: Entity) -> str:
+    """The entity's words, with a space between the fragments of a discontinuous one."""
     return " ".join(text[start:end] for start, end in entity.fragments)
+
+
+def entity_columns(text: str, **entities: Entity | None) -> dict[str, str | int | None]:
+    """The cells of a table's row for some entities of a text. `gold=` gives `gold_label` and so on."""
+    cells: dict[str, str | int | None] = {}
+    for name, entity in entities.items():
+        values = (entity_text(text, entity), entity.label, entity.start, entity.end) if entity else [None] * 4
+        cells.update(zip((f"{name}_{key}" for key in ("text", "label", "start", "end")), values, strict=True))
+    return cells
 
 
 def gold_entities(doc: Doc, labels: LabelMap = ALL_LABELS) -> list[Entity]:
@@ -71,7 +131,7 @@ def gold_sentences(docs: Iterable[Doc], labels: LabelMap = ALL_LABELS) -> list[S
                 text=text[shift : span.end_char],
                 starts=[token.idx - shift for token in span],
                 ends=[token.idx + len(token) - shift for token in span],
-                entities=[shifted(entity, shift) for entity in entities],
+                entities=[relative_to(entity, shift) for entity in entities],
                 unknown=frozenset(i for i, token in enumerate(span) if marks_unknown and not token.ent_iob),
                 passage=len(sentences),
                 gap=span[-1].whitespace_,
@@ -86,9 +146,9 @@ def gold_sentences(docs: Iterable[Doc], labels: LabelMap = ALL_LABELS) -> list[S
     return sentences
 
 
-def shifted(entity: Entity, shift: int) -> Entity:
-    """The entity with its offsets counted from `shift`."""
-    return Entity(tuple((start - shift, end - shift) for start, end in entity.fragments), entity.label)
+def relative_to(entity: Entity, origin: int) -> Entity:
+    """The entity with its offsets counted from the character `origin`."""
+    return Entity(tuple((start - origin, end - origin) for start, end in entity.fragments), entity.label)
 
 
 def _sentences(doc: Doc, labels: LabelMap) -> Iterator[tuple[Span, list[Entity]]]:
@@ -98,3 +158,50 @@ def _sentences(doc: Doc, labels: LabelMap) -> Iterator[tuple[Span, list[Entity]]
     for start, end in pairwise(cut_points(doc)):
         span = doc[start:end]
         yield span, entities[bisect_left(starts, span.start_char) : bisect_left(starts, span.end_char)]
+
+
+def training_names(docs: Iterable[Doc], labels: LabelMap = ALL_LABELS) -> dict[str, str]:
+    """The text of each gold entity, with the label that it has most often."""
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for doc in docs:
+        text = doc.text
+        for entity in gold_entities(doc, labels):
+            counts[entity_text(text, entity)][entity.label] += 1
+    return {name: found.most_common(1)[0][0] for name, found in counts.items()}
+
+
+class Documents(NamedTuple):
+    """Sentences whose passages are documents. `run_length` is None where the data marks its own."""
+
+    sentences: list[Sentence]
+    run_length: int | None
+
+
+def in_documents(sentences: list[Sentence], *, spaced: bool) -> Documents:
+    """Put the sentences of each document in one passage. `spaced`: the language parts words by spaces."""
+    keys = _marked_documents(sentences)
+    run_length = None
+    if keys is None:
+        run_length = RUN_LENGTH
+        keys = [index // RUN_LENGTH for index in range(len(sentences))]
+    joined = []
+    for sentence, key in zip(sentences, keys, strict=True):
+        ends_doc = sentence.span.end == len(sentence.span.doc)
+        gap = " " if ends_doc and spaced else sentence.gap
+        joined.append(replace(sentence, passage=key, gap=gap))
+    return Documents(joined, run_length)
+
+
+def _marked_documents(sentences: list[Sentence]) -> list[Hashable] | None:
+    """A key for each sentence's document, or None if the data is only a list of sentences."""
+    docs = [sentence.span.doc for sentence in sentences]
+    has_several_sentences = any(sentence.span.start > 0 for sentence in sentences)
+    # A record from an annotation tool has no sentence marks, and is a document however short.
+    has_records = any(not doc.has_annotation("SENT_START") for doc in docs)
+    if has_several_sentences or has_records:
+        return list(accumulate(int(sentence.span.start == 0) for sentence in sentences))
+    # `convert --sentences` leaves the document's id on each of its sentences.
+    names = [doc.user_data.get("id") for doc in docs]
+    if None not in names and len(set(names)) < len(names):
+        return names
+    return None

@@ -1,8 +1,10 @@
-"""Running a pipeline over gold sentences, and keeping only what is scored."""
+"""Running a pipeline over gold sentences: what it is given of them, and what is kept of its answers."""
 
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from math import ceil
 from typing import NamedTuple
 
@@ -12,13 +14,107 @@ from spacy.tokens import Doc
 from ..errors import InputError
 from ..formats.labels import LabelMap
 from ..runtime.entities import Entity, output_key, read_entities
-from .given import disabled_components, make_input
-from .gold import ALL_LABELS, Sentence, shifted
-from .passages import Passage, passages
+from ..runtime.scoring import Counts
+from .gold import ALL_LABELS, Sentence, relative_to
 
+INPUT_NAMES = {"text": "raw text", "tokens": "gold tokens", "grammar": "gold grammar"}
+"""What a pipeline can be given of each gold sentence, and what the output calls that."""
 ENTS = "ents"
 HEAD_THRESHOLD = 0.5
 SENTENCES_IN_A_BATCH = 64
+
+_GRAMMAR = {"doc.sents"} | {
+    f"token.{name}" for name in ("lemma", "pos", "tag", "morph", "head", "dep", "is_sent_start")
+}
+
+
+class Passage(NamedTuple):
+    """One input of the pipeline. Each sentence starts at its offset in `text`."""
+
+    text: str
+    sentences: list[Sentence]
+    offsets: list[int]
+
+    @property
+    def name(self) -> str:
+        """What a message calls it."""
+        first = f"sentence {self.sentences[0].number}"
+        return first if len(self.sentences) == 1 else f"the document that starts with {first}"
+
+    def locate(self, position: int) -> tuple[int, int]:
+        """The index and the offset of the sentence that holds this position, its gap included."""
+        index = bisect_right(self.offsets, position) - 1
+        return index, self.offsets[index]
+
+
+def passages(sentences: list[Sentence]) -> Iterator[Passage]:
+    """Join the consecutive sentences that have the same `passage`."""
+    for _, group in groupby(sentences, key=lambda sentence: sentence.passage):
+        members = list(group)
+        offsets = [0]
+        for sentence in members[:-1]:
+            offsets.append(offsets[-1] + len(sentence.text) + len(sentence.gap))
+        before_last = "".join(sentence.text + sentence.gap for sentence in members[:-1])
+        yield Passage(before_last + members[-1].text, members, offsets)
+
+
+def usable_sentences(sentences: list[Sentence], given: str) -> list[Sentence]:
+    """The sentences whose gold has all that the pipeline is to be given."""
+    if given != "grammar":
+        return sentences
+    usable = [sentence for sentence in sentences if _has_grammar(sentence)]
+    if not any(sentence.entities for sentence in usable):
+        raise InputError(
+            "scoring on gold grammar needs lemmas, parts of speech and dependencies, and no gold sentence "
+            "with an entity has all three. Use a CoNLL-U file, or give the pipeline text or tokens."
+        )
+    return usable
+
+
+def _has_grammar(sentence: Sentence) -> bool:
+    words = [token for token in sentence.span if not token.is_space]
+    return any(token.lemma for token in words) and all(token.pos and token.dep for token in words)
+
+
+def disabled_components(nlp: Language, given: str) -> list[str]:
+    """The components that would overwrite what is given."""
+    if given != "grammar":
+        return []
+    metas = {name: nlp.get_pipe_meta(name) for name in nlp.pipe_names}
+    # The attribute ruler sets lemmas and parts of speech without declaring it.
+    return [
+        name
+        for name, meta in metas.items()
+        if meta.factory == "attribute_ruler" or _GRAMMAR.intersection(meta.assigns)
+    ]
+
+
+def make_input(nlp: Language, passage: Passage, given: str) -> Doc:
+    """The Doc that the pipeline gets. Only raw text comes in passages of several sentences."""
+    if given == "text":
+        if len(passage.text) > nlp.max_length:
+            raise InputError(
+                f"{passage.name} has {len(passage.text):,} characters, and the pipeline takes "
+                f"at most {nlp.max_length:,}. Split the document, or mark its sentences."
+            )
+        return nlp.make_doc(passage.text)
+    [sentence] = passage.sentences
+    span = sentence.span
+    words = [token.text for token in span]
+    spaces = [bool(token.whitespace_) for token in span[:-1]] + [False]
+    if given == "tokens":
+        return Doc(nlp.vocab, words, spaces)
+    return Doc(
+        nlp.vocab,
+        words,
+        spaces,
+        lemmas=[token.lemma_ for token in span],
+        pos=[token.pos_ for token in span],
+        tags=[token.tag_ for token in span],
+        morphs=[str(token.morph) for token in span],
+        heads=[(t.head.i if span.start <= t.head.i < span.end else t.i) - span.start for t in span],
+        deps=[token.dep_ for token in span],
+    )
 
 
 @dataclass(frozen=True)
@@ -34,23 +130,29 @@ class Prediction:
     sentence: Sentence
     text: str
     entities: dict[Entity, float | None]
-    ignored: int
-    unreachable: frozenset[Entity]
-    heads: dict[str, set[int]] | None
+    ignored: int = 0
+    unreachable: frozenset[Entity] = frozenset()
+    heads: dict[str, set[int]] | None = None
+
+    @property
+    def counts(self) -> Counts:
+        """How many of the sentence's entities are correct, predicted and gold."""
+        return Counts.of(self.entities, self.sentence.entities)
 
 
 @dataclass(frozen=True)
 class Run:
-    """`key` is the group that was read, or None for `doc.ents`; `groups` are all that the pipeline wrote.
+    """A pipeline's answers for all the sentences, and what a report needs to know about the pipeline.
 
-    `threshold` is the name and value of the setting that leaves out unsure entities, if there is one.
+    `key` is the span group that was read, or None for `doc.ents`, and `groups` are all that it wrote.
+    `thresholds` has the least score of an entity, for each component that predicts there and has one.
     """
 
     predictions: list[Prediction]
     key: str | None
     groups: set[str]
     labels: set[str]
-    threshold: tuple[str, float] | None
+    thresholds: dict[str, float]
 
 
 class _Edges(NamedTuple):
@@ -60,19 +162,23 @@ class _Edges(NamedTuple):
     ends: set[int]
 
     def fit(self, entity: Entity, offset: int) -> bool:
+        """Whether tokens can make up an entity of the sentence that starts at `offset`."""
         return all(a + offset in self.starts and b + offset in self.ends for a, b in entity.fragments)
 
 
 def run_pipeline(
     nlp: Language,
     sentences: list[Sentence],
-    given: str,
-    spans_key: str | None,
+    given: str = "text",
+    spans_key: str | None = None,
     *,
     labels: LabelMap = ALL_LABELS,
     key_required: bool = True,
 ) -> Run:
-    """Without `key_required`, a pipeline that does not write `spans_key` is read in its usual place."""
+    """Predict the entities of each sentence. `given`, `spans_key` and `labels` are as for `evaluate`.
+
+    Without `key_required`, a pipeline that does not write `spans_key` is read in its usual place.
+    """
     usual = output_key(nlp)
     wanted = usual if spans_key is None else None if spans_key == ENTS else spans_key
     predictions: list[Prediction] = []
@@ -95,7 +201,7 @@ def run_pipeline(
         labels.label(label) for name in writers for label in getattr(nlp.get_pipe(name), "labels", ())
     }
     known = predicted_labels.union(filter(None, declared))
-    return Run(predictions, wanted, groups, known, _threshold(nlp, writers))
+    return Run(predictions, wanted, groups, known, _thresholds(nlp, writers))
 
 
 def _annotated(nlp: Language, sentences: list[Sentence], given: str) -> Iterator[tuple[Passage, Doc, _Edges]]:
@@ -134,7 +240,7 @@ def _predictions(
     for entity, score in found.items():
         index, offset = passage.locate(entity.start)
         probability = float(score) if score is not None and 0 <= score <= 1 else None
-        by_sentence[index][shifted(entity, offset)] = probability
+        by_sentence[index][relative_to(entity, offset)] = probability
     heads = _heads(passage, doc)
     for index, (sentence, offset) in enumerate(zip(passage.sentences, passage.offsets, strict=True)):
         gold = set(sentence.entities)
@@ -187,10 +293,7 @@ def _writers(nlp: Language, key: str | None) -> list[str]:
     return names
 
 
-def _threshold(nlp: Language, writers: list[str]) -> tuple[str, float] | None:
-    for name in reversed(writers):
-        # A component's `cfg` has any change that was made after loading.
-        settings = {**nlp.get_pipe_config(name), **getattr(nlp.get_pipe(name), "cfg", {})}
-        if isinstance(settings.get("threshold"), int | float):
-            return f"components.{name}.threshold", float(settings["threshold"])
-    return None
+def _thresholds(nlp: Language, writers: list[str]) -> dict[str, float]:
+    # A component's `cfg` has any change that was made after loading, which the pipeline's config lacks.
+    settings = {name: getattr(nlp.get_pipe(name), "cfg", {}).get("threshold") for name in writers}
+    return {name: float(value) for name, value in settings.items() if isinstance(value, int | float)}

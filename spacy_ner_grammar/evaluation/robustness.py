@@ -1,36 +1,35 @@
-"""Scores on untidy copies of the gold: in another case, with other accents or spacing, and as lists."""
+"""Scores on noisy copies of the gold: in another case, with other accents or spacing, and as lists."""
 
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 from spacy.tokens import Doc
 from spacy.util import get_words_and_spaces, minibatch
 from spacy.vocab import Vocab
 
 from ..formats.untidy import CHANGES, Changed, name_list
+from .bootstrap import Bootstrap, Score, Tally
 from .gold import Sentence, entity_text, gold_sentences
+from .mistakes import depths
 from .predicting import Run
-from .scoring.counting import count_boundaries, count_sets
-from .scoring.overlaps import depths
-from .scoring.tally import Scores, Tally
+from .scores import Figures, boundary_counts
 
 NAMES_IN_A_LIST = 5
 _LISTS = {"names_on_lines": "\n", "names_with_tabs": "\t"}
 
 
-def robustness_table(as_written: Run, predict: Callable[[list[Sentence]], Run]) -> dict[str, Any]:
-    """`predict` runs the pipeline of `as_written` on other sentences."""
+def robustness_table(as_written: Run, predict: Callable[[list[Sentence]], Run]) -> Figures:
+    """Score each noisy copy. `predict` runs the pipeline of the run `as_written` on other sentences."""
     sentences = [prediction.sentence for prediction in as_written.predictions]
     table = {"as_written": _scores(as_written)}
-    for name, untidy in _untidy_copies(sentences):
-        table[name] = _scores(predict(untidy))
+    for name, noisy in _noisy_copies(sentences):
+        table[name] = _scores(predict(noisy))
     return table
 
 
-def _untidy_copies(sentences: list[Sentence]) -> Iterator[tuple[str, list[Sentence]]]:
+def _noisy_copies(sentences: list[Sentence]) -> Iterator[tuple[str, list[Sentence]]]:
     for name, change in CHANGES.items():
         rng = random.Random(0)
         yield name, [_follow(sentence, change(sentence.text, rng)) for sentence in sentences]
@@ -71,10 +70,10 @@ def _lists_of_names(sentences: list[Sentence]) -> list[list[tuple[str, str]]]:
     ]
 
 
-def _scores(run: Run) -> dict[str, Any]:
+def _scores(run: Run) -> dict[str, Score]:
     tally = Tally(len(run.predictions))
     for index, prediction in enumerate(run.predictions):
-        count_sets(tally, index, "overall", set(prediction.sentence.entities), set(prediction.entities))
-        count_boundaries(tally, index, prediction)
-    scores = Scores(tally)
+        tally.add(index, "overall", prediction.counts)
+        tally.add(index, "boundary_only", boundary_counts(prediction))
+    scores = Bootstrap(tally)
     return {group: scores.score(group) for group in ("overall", "boundary_only")}

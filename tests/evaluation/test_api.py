@@ -6,11 +6,13 @@ import pytest
 import spacy
 import tiny
 from evaluation.scripted import counts, gold, ruler, scripted, table
+from spacy.tokens import DocBin
 from spacy.training import Example
 
 from spacy_ner_grammar import evaluate
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.evaluation import EntityError, format_figures
+from spacy_ner_grammar.pipeline.provenance import META_KEY, record_training
 from spacy_ner_grammar.runtime.entities import Entity
 
 DOCS = [gold("Ada left Oslo", ("PER", 0, 1), ("LOC", 2, 3)), gold("Bo left Monday", ("PER", 0, 1))]
@@ -101,37 +103,111 @@ def test_a_comparison_names_the_label_that_a_better_model_lost():
     assert {error.gold_text for error in result.broke} == {"Acme"}
 
 
-def test_thresholds_keep_entities_with_no_score():
-    found = {("A", 0, 1): 0.9, ("A", 1, 2): 0.55, ("A", 2, 3): 0.2, ("A", 3, 4): float("nan")}
-    docs = [gold("a b c d", ("A", 0, 1), ("A", 2, 3), ("A", 3, 4))]
-    thresholds = evaluate(scripted({"a b c d": found}), docs, spans_key="sc").figures["thresholds"]
-    rows = {row["threshold"]: (row["precision"], row["recall"]) for row in thresholds["rows"]}
-    assert [rows[t] for t in (0, 0.2, 0.3, 0.9, 0.95)] == [
-        (3 / 4, 1),
-        (3 / 4, 1),
-        (2 / 3, 2 / 3),
-        (1, 2 / 3),
-        (1, 1 / 3),
-    ]
+@pytest.mark.parametrize(
+    ("first", "second", "fixed", "broke"),
+    [
+        ([("PER", 1, 2)], [("ORG", 1, 2)], [], []),
+        ([("PER", 1, 2)], [("PER", 1, 3)], [], []),
+        ([("PER", 0, 1)], [("ORG", 0, 1)], [], []),
+        ([("PER", 1, 2)], [("PER", 2, 3)], ["c"], ["b"]),
+        ([("PER", 1, 2), ("PER", 1, 3)], [("PER", 1, 2)], [], ["b c"]),
+    ],
+)
+def test_words_that_both_models_get_wrong_are_neither_fixed_nor_broken(first, second, fixed, broke):
+    docs = [gold("a b c", ("LOC", 0, 1))]
+    result = evaluate(scripted({"a b c": first}), docs, compare=scripted({"a b c": second}), spans_key="sc")
+    assert [error.predicted_text for error in result.fixed] == fixed
+    assert [error.predicted_text for error in result.broke] == broke
+
+
+def test_thresholds_leave_out_entities_with_no_score():
+    none = float("nan")
+    found = {("A", 0, 1): 0.9, ("A", 1, 2): 0.55, ("A", 2, 3): 0.2, ("A", 3, 4): none, ("A", 4, 5): none}
+    docs = [gold("a b c d e", ("A", 0, 1), ("A", 2, 3), ("A", 3, 4))]
+    result = evaluate(scripted({"a b c d e": found}), docs, spans_key="sc")
+    rows = {r["threshold"]: (r["precision"], r["recall"]) for r in result.figures["thresholds"]["rows"]}
+    assert [rows[t] for t in (0, 0.2, 0.3, 0.9)] == [(2 / 3, 1), (2 / 3, 1), (1 / 2, 1 / 2), (1, 1 / 2)]
+    assert "leaves out 2 entities with no score" in str(result)
     assert evaluate(ruler({"Ada": "PER"}), DOCS).figures["thresholds"] is None
 
 
-@pytest.mark.slow
-def test_a_row_by_threshold_is_what_the_named_setting_gives(saved, factory):
+def follow_the_line(nlp, data, threshold, **options):
+    """Run the printed line with this threshold. Returns that row of the table, and what the pipeline does."""
+    before = evaluate(nlp, data, **options)
+    [row] = [row for row in before.figures["thresholds"]["rows"] if row["threshold"] == threshold]
+    assert row["predicted"] < before.figures["overall"]["predicted"]
+    [line] = [line.strip() for line in str(before).splitlines() if "get_pipe" in line]
+    exec(f"{line.rpartition('=')[0]}= {threshold}", {"nlp": nlp})
+    after = evaluate(nlp, data, **options).figures["overall"]
+    return (row["f1"], row["predicted"]), (after["f1"], after["predicted"])
 
-    nlp = spacy.load(saved / factory)
+
+@pytest.mark.slow
+def test_the_threshold_line_gives_its_row(nlp, factory, monkeypatch):
     examples = tiny.examples(nlp, factory)
     given = "grammar" if factory == "norg" else "tokens"
-    thresholds = evaluate(nlp, examples, given=given).figures["thresholds"]
-    row = thresholds["rows"][-1]
-    strict = evaluate(
-        spacy.load(saved / factory, config={thresholds["setting"]: row["threshold"]}), examples, given=given
-    )
-    assert (strict.f1, strict.figures["overall"]["predicted"]) == (row["f1"], row["predicted"])
-    assert thresholds["setting"] == f"components.{factory}.threshold"
+    # The model is overfitted, so all its scores are above the table's usual thresholds.
+    threshold = evaluate(nlp, examples, given=given).figures["calibration"]["bins"][-1]["mean_score"]
+    monkeypatch.setattr("spacy_ner_grammar.evaluation.scores.THRESHOLDS", [threshold])
+    promised, actual = follow_the_line(nlp, examples, threshold, given=given)
+    assert promised == actual
 
 
-def test_robustness_scores_each_untidy_copy():
+def test_the_threshold_line_works_for_a_saved_spancat_too(tmp_path):
+    nlp = spacy.blank("en")
+    nlp.add_pipe("spancat", name="my spans")
+    nlp.initialize(lambda: [Example(doc, doc) for doc in DOCS])
+    nlp.to_disk(tmp_path)
+    promised, actual = follow_the_line(spacy.load(tmp_path), DOCS, 0.9)
+    assert promised == actual
+
+
+def save_run(folder, nlp, train, dev, *, is_refitted=False):
+    """A pipeline in a folder as `train` leaves it."""
+    (folder / "corpus").mkdir(parents=True)
+    DocBin(docs=train).to_disk(folder / "corpus" / "train.spacy")
+    DocBin(docs=dev).to_disk(folder / "corpus" / "dev.spacy")
+    nlp.meta[META_KEY] = record_training(folder / "corpus", is_gold=True, is_refitted=is_refitted)
+    nlp.to_disk(folder / "model-best")
+    return folder / "model-best"
+
+
+def test_scoring_on_training_data_says_so(tmp_path):
+    nlp = ruler({"Ada": "PER", "Oslo": "LOC"})
+    model = save_run(tmp_path, ruler({"Ada": "PER", "Oslo": "LOC"}), DOCS[:1], DOCS[1:])
+    [warning] = evaluate(model, DOCS).figures["warnings"]
+    assert warning.startswith("The model was trained on the sentences of 2 of these 3 gold entities.")
+    assert evaluate(spacy.load(model), DOCS).figures["warnings"] == [warning]
+    assert "second model was trained on" in str(evaluate(nlp, DOCS, compare=model))
+    assert "trained on" not in str(evaluate(model, DOCS[1:]))
+
+
+def test_a_refitted_model_is_scored_on_its_dev_by_the_run_that_held_it_out(tmp_path):
+    model = save_run(tmp_path, ruler({"Ada": "PER", "Bo": "PER"}), DOCS, DOCS[1:], is_refitted=True)
+    save_run(tmp_path / "held-out", ruler({"Ada": "PER"}), DOCS[:1], DOCS[1:])
+    result = evaluate(model, tmp_path / "corpus" / "dev.spacy")
+    assert result.f1 == 0 and "those of its first run" in str(result) and "trained on" not in str(result)
+    result = evaluate(model, DOCS[1:])
+    assert result.f1 == 1 and "trained on the sentences of 1 of these 1" in str(result)
+
+
+def test_scores_and_errors_as_data_frames():
+    pytest.importorskip("pandas")
+    result = evaluate(ruler({"Ada": "PER", "Oslo": "PER"}), DOCS)
+    assert result.to_pandas()[["gold", "f1"]].to_dict("index") == {
+        "LOC": {"gold": 1, "f1": 0},
+        "PER": {"gold": 2, "f1": 0.5},
+    }
+    errors = result.to_pandas("errors")
+    assert errors[["kind", "gold_text", "gold_label", "gold_start"]].to_numpy().tolist() == [
+        ["wrong_label", "Oslo", "LOC", 9],
+        ["missed", "Bo", "PER", 0],
+    ]
+    no_errors = evaluate(ruler({"Bo": "PER"}), DOCS[1:]).to_pandas("errors")
+    assert no_errors.empty and list(no_errors) == list(errors)
+
+
+def test_robustness_scores_each_noisy_copy():
     docs = [
         gold("Maße på Ås for Ada", ("LOC", 2, 3), ("PER", 4, 5)),
         *[gold("Bo Lie met Cy", ("PER", 0, 2), ("PER", 3, 4))] * 20,
@@ -152,11 +228,3 @@ def test_robustness_scores_each_untidy_copy():
     assert {"Ada\nBo Lie\nCy", "Ada\tBo Lie\tCy"} <= {doc.text for doc in nlp.get_pipe("scripted").seen}
     assert counts(result.figures["comparison"]["robustness"]["names_on_lines"]["overall"]) == (1, 4, 1)
     assert format_figures(json.loads(json.dumps(result.figures))) == str(result)
-
-
-def test_figures_that_the_first_release_wrote_still_print():
-    figures = evaluate(ruler({"Ada": "PER"}), DOCS, compare=ruler({"Bo": "PER"})).figures
-    for key in "documents", "labels", "lookup", "thresholds", "robustness":
-        del figures[key]
-    figures["comparison"] = {key: figures["comparison"][key] for key in ("other", "difference")}
-    assert "First minus second" in format_figures(figures)

@@ -87,3 +87,21 @@ def test_bad_input_gives_a_message_and_no_file(run, folder, arguments, message):
     status, _ = run(f"{arguments} --json bad.json")
     assert message in status
     assert not (folder / "bad.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "output"),
+    [
+        ("model gold", "gold/test.conll"),
+        ("model test.conll --train gold", "gold/test.conll"),
+        ("model test.conll", "model/meta.json"),
+        ("model test.conll --compare spans+names.csv", "names.csv"),
+    ],
+)
+def test_no_input_is_written_to(run, folder, arguments, output):
+    (folder / "gold").mkdir(exist_ok=True)
+    (folder / "gold/test.conll").write_text("Ada B-PER\nleft O\n")
+    (folder / "names.csv").write_text("name,label\nAda,PER\n")
+    before = (folder / output).read_bytes()
+    assert "the input" in run(f"{arguments} --json {output}")[0]
+    assert (folder / output).read_bytes() == before

@@ -9,8 +9,8 @@ from spacy.tokens import Doc
 
 from spacy_ner_grammar.evaluation import evaluate_pipeline, format_figures
 from spacy_ner_grammar.evaluation.gold import gold_sentences
+from spacy_ner_grammar.evaluation.mistakes import find_mistakes
 from spacy_ner_grammar.evaluation.predicting import run_pipeline
-from spacy_ner_grammar.evaluation.scoring.mistakes import find_mistakes
 
 TEXT = "a b c d e f g h i j k l"
 

@@ -1,13 +1,12 @@
 """The HTML page, in a real browser."""
 
 import pytest
-from evaluation.scripted import gold, scripted
+from evaluation.scripted import Script, gold, scripted
+from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from spacy_ner_grammar import audit, evaluate
-from spacy_ner_grammar.evaluation.figures import run_evaluation
-from spacy_ner_grammar.evaluation.report.page import render_report
 
 ROWS = "article.error:visible"
 
@@ -17,8 +16,9 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def show(open_page):
     def show(docs, answers, name="model", **options):
-        evaluation = run_evaluation(scripted(answers), docs, spans_key="sc", **options)
-        return open_page(render_report(evaluation, model=name, data=name, other=name))
+        nlp = scripted(answers)
+        nlp.meta["name"] = name
+        return open_page(evaluate(nlp, docs, spans_key="sc", **options).to_html())
 
     return show
 
@@ -87,7 +87,7 @@ def test_markup_in_text_labels_and_names_stays_text(show):
     word, label = "</p><script>document.title='ran'</script>&amp;{{7*7}}", "\"'><img src=x></select>.<i id=x>"
     docs, answers = [gold(f"{word} b", (label, 0, 1))], {f"{word} b": {(label + "2", 0, 1): 0.5}}
     page = show(docs, answers, name="</title><b id=x>", compare=scripted({}))
-    assert page.title() == "</title><b id=x> on </title><b id=x>"
+    assert page.title() == "en_</title><b id=x> on the gold data"
     assert [page.locator(selector).count() for selector in ("script", "img[src=x]", "#x")] == [1, 0, 0]
     assert "First minus second" in page.inner_text("#comparison")
     page.select_option("[name=gold]", label=label)
@@ -142,7 +142,7 @@ def test_the_keyboard_reaches_the_filters_at_once(show):
 def test_thresholds_are_text_too_and_the_theme_follows_the_system(show):
     page = show(DOCS, ANSWERS)
     row = page.locator("#thresholds tr", has=page.locator("th:text-is('0.8')"))
-    assert row.locator("td").all_inner_texts() == ["66.7", "40.0", "50.0", "3"]
+    assert row.locator("td").all_inner_texts() == ["50.0", "66.7", "40.0", "3"]
     assert "on dev data" in page.inner_text("#thresholds")
     colours = "[getComputedStyle(document.body).color, getComputedStyle(document.body).backgroundColor]"
     assert page.evaluate(colours) == ["rgb(28, 36, 48)", "rgb(245, 246, 248)"]
@@ -156,7 +156,10 @@ def test_a_comparison_shows_what_was_fixed_and_what_broke(show):
     assert len(kinds(page)) == 4
     page.click("#comparison a:text('broke 2')")
     assert kinds(page) == ["Spurious", "Wrong label"]
+    assert "most confident come first" in page.inner_text("#errors .hint:visible")
     page.click("#comparison a:text('fixed 2')")
+    hint = page.inner_text("#errors .hint:visible")
+    assert "errors of the second model" in hint and "in the order of the data" in hint
     assert page.locator(f"{ROWS} mark").all_text_contents() == ["北京LOC", "andOLD"]
     page.click("#label-differences a:text('OLD')")
     assert kinds(page) == ["Spurious"]
@@ -212,3 +215,71 @@ def test_the_audit_page_has_the_same_filters(open_page):
     page.click("#kinds a.unmarked")
     assert page.locator(f"{ROWS} p").all_text_contents() == ["<b>Oslo</b> is big", "<b>Oslo</b>LOC is big"]
     assert "sentence 5" in page.inner_text(ROWS)
+    assert "Elsewhere, '<b>Oslo</b>' is LOC 3 times, and unmarked 0 times." in page.inner_text(ROWS)
+    red, green, blue = page.locator(".wrong_label .gold small.fault").evaluate(
+        "label => getComputedStyle(label).backgroundColor.match(/\\d+/g).map(Number)"
+    )
+    assert green < max(red, blue)
+
+
+def test_an_entity_that_an_excerpt_cuts_keeps_its_mark(show):
+    doc = gold("word " * 200, ("LONG", 0, 200))
+    page = show([doc], {doc.text: [("LONG", 0, 200), ("X", 100, 101)]})
+    assert page.locator(".gold u").text_content() == " ".join(["word"] * 49)
+    assert page.locator(".gold small").all_text_contents() == ["LONG"]
+
+
+def test_back_returns_to_the_matrix(show):
+    page = show(DOCS, ANSWERS)
+    page.locator("#confusion td.missed a").scroll_into_view_if_needed()
+    top = page.evaluate("scrollY")
+    page.click("#confusion td.missed a")
+    assert page.evaluate("scrollY") > top
+    page.go_back()
+    page.wait_for_function("top => scrollY === top", arg=top, timeout=5000)
+    assert len(kinds(page)) == 4
+    page.go_forward()
+    assert kinds(page) == ["Missed"]
+
+
+def test_labels_sort_by_f1(show):
+    page = show(DOCS, ANSWERS)
+    labels = page.locator("#labels th[scope=row]")
+    page.click("#labels button:text('F1')")
+    assert labels.all_inner_texts() == ["CELL", "ORG", "LOC", "PER"]
+    page.click("#labels button:text('F1')")
+    assert labels.all_inner_texts() == ["LOC", "PER", "CELL", "ORG"]
+    page.click("#labels button:text('Label')")
+    assert labels.all_inner_texts() == ["CELL", "LOC", "ORG", "PER"]
+
+
+def test_the_whole_matrix_shows_on_a_desktop_and_f1_on_a_phone(show):
+    docs = [gold(f"name {i}", (f"A_RATHER_LONG_LABEL_{i}", 0, 1)) for i in range(17)]
+    answers = {doc.text: {("A_RATHER_LONG_LABEL_0", 0, 1): 0.9} for doc in docs}
+    page = show(docs, answers, compare=scripted({}))
+    for width in 1024, 1280, 1920:
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.locator("#confusion .scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 380
+    for section in "#labels", "#comparison", "#thresholds", "#breakdowns":
+        table = page.locator(f"{section} .scroll").first
+        box, f1 = table.bounding_box(), table.locator("tr th:nth-child(2)").first
+        assert f1.inner_text() == "F1"
+        assert f1.bounding_box()["x"] + f1.bounding_box()["width"] <= box["x"] + box["width"]
+
+
+@Language.factory("scripted_with_threshold", default_config={"spans_key": "sc"})
+def make_script_with_threshold(nlp, name, spans_key):
+    script = Script()
+    script.cfg = {"threshold": 0.0}
+    return script
+
+
+def test_the_line_to_copy_sets_the_best_threshold(open_page):
+    nlp = scripted(ANSWERS)
+    nlp.replace_pipe("scripted", "scripted_with_threshold").answers = ANSWERS
+    page = open_page(evaluate(nlp, DOCS, spans_key="sc").to_html())
+    page.click("#thresholds code")
+    exec(page.evaluate("String(getSelection())"), {"nlp": nlp})
+    assert nlp.get_pipe("scripted").cfg == {"threshold": 0.8}

@@ -78,6 +78,7 @@ def test_the_command_gives_file_and_line(tmp_path):
         ("--folds 1", "must be at least 2"),
         ("--folds 3", "3 folds need as many different sentences with entities, and the data has 1"),
         ("--html data.conll", "would overwrite"),
+        ("--config data.cfg --html data.cfg", "would overwrite"),
         ("--lang nowhere", "--lang nowhere"),
         ("--fold 2", "neither an option nor"),
     ],
@@ -85,9 +86,27 @@ def test_the_command_gives_file_and_line(tmp_path):
 def test_bad_input_gives_a_message_and_no_file(tmp_path, monkeypatch, options, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data.conll").write_text("i O\nOslo B-LOC\n\n" * 3)
+    (tmp_path / "data.cfg").touch()
     with pytest.raises(InputError, match=message):
         run("data.conll", "--lang", "nb", "--output", "out.jsonl", *options.split())
     assert not (tmp_path / "out.jsonl").exists()
+
+
+@pytest.mark.parametrize("name", ["data.conll", "suspects.jsonl"])
+def test_nothing_is_written_that_the_next_audit_would_read(tmp_path, name):
+    (tmp_path / "data.conll").write_text("i O\nOslo B-LOC\n")
+    with pytest.raises(InputError, match="inside the input"):
+        run(tmp_path, "--lang", "nb", "--folds", 0, "--output", tmp_path / name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["i O\nOslo B-LOC\n"]
+
+
+def test_suspects_as_a_data_frame():
+    pytest.importorskip("pandas")
+    docs = [gold("Oslo", ("LOC", 0, 1))] * 2 + [gold("to Oslo")]
+    frame = audit(docs, lang="en", folds=0).to_pandas()
+    columns = ["sentence", "kind", "suggested_text", "suggested_label", "suggested_start"]
+    assert frame[columns].to_numpy().tolist() == [[3, "unmarked", "Oslo", "LOC", 3]]
+    assert list(audit(docs[:2], lang="en", folds=0).to_pandas()) == list(frame)
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from ..scoring.calibration import N_BINS
+from ..scores import N_BINS, Figures
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -28,7 +28,7 @@ _LINES: dict[str, dict[str, Any]] = {
 }
 
 
-def reliability_plot(bins: list[dict[str, Any]]) -> str:
+def reliability_plot(bins: list[Figures]) -> str:
     """Precision against score, above how many predictions each bin holds."""
     with rc_context(_STYLE):
         figure = Figure(figsize=(4.6, 3.8), layout="constrained")
@@ -45,7 +45,7 @@ def reliability_plot(bins: list[dict[str, Any]]) -> str:
         return _data_url(figure)
 
 
-def threshold_plot(rows: list[dict[str, Any]]) -> str:
+def threshold_plot(rows: list[Figures]) -> str:
     """Precision, recall and F1 against the threshold."""
     rows = rows[:1] + [row for row in rows[1:] if row["predicted"]]
     with rc_context(_STYLE):

@@ -1,1 +1,1 @@
-"""From predictions and gold to counts, scores, intervals and errors."""
+"""Kept only until its last caller uses bootstrap.py."""  # MOVED

@@ -1,4 +1,4 @@
-"""Counts by sentence, and the precision, recall, F1 and bootstrap intervals that follow from them."""
+"""Kept only until its last caller uses bootstrap.py."""  # MOVED
 
 from collections.abc import Hashable
 from typing import Any

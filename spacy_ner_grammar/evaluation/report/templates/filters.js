@@ -9,6 +9,8 @@ const rows = Array.from(document.querySelectorAll("article.error"), (element) =>
   subsets: element.dataset.subsets.split(","),
   text: textOf(textNodes(element.querySelector(".gold"))),
 }));
+// A notebook's frame has no address or history of its own.
+const hasAddress = window === window.top;
 let limit = PAGE_SIZE;
 
 /** The nodes that hold a sentence's own words, without the labels between them. */
@@ -82,12 +84,14 @@ function show(newLimit) {
   document.getElementById("count").textContent = counter(shown.size, matching.length, subset.length);
   document.getElementById("empty").hidden = matching.length > 0 || rows.length === 0;
   more.hidden = matching.length <= limit;
+  const hints = [...section.querySelectorAll("[data-for]")];
+  const chosen = hints.find((hint) => hint.dataset.for === wanted.subset) ?? hints[0];
+  for (const hint of hints) hint.hidden = hint !== chosen;
 }
 
 /** The address keeps the filters, so that they survive a reload and can be sent to others. */
 function remember() {
-  // A notebook's frame has no address of its own.
-  if (window !== window.top) return;
+  if (!hasAddress) return;
   const chosen = [...new FormData(form)].filter(([, value]) => value);
   history.replaceState(null, "", `#${new URLSearchParams(chosen)}`);
 }
@@ -113,6 +117,8 @@ function restore() {
 }
 
 function follow(link) {
+  // Back then returns to this place in the report, with its filters.
+  if (hasAddress) history.pushState(null, "");
   const filters = Object.entries(link.dataset);
   if (filters.length) {
     setFilters(filters);
@@ -126,6 +132,21 @@ function follow(link) {
   (isList ? form.elements[0] : target).focus({ preventScroll: true });
 }
 
+/** Sort a table's rows by a heading's column, lowest first. Choosing it again reverses them. */
+function sortBy(heading) {
+  const [headings, ...body] = heading.closest("table").rows;
+  const sign = heading.ariaSort === "ascending" ? -1 : 1;
+  for (const cell of headings.cells) cell.ariaSort = null;
+  heading.ariaSort = sign > 0 ? "ascending" : "descending";
+  const compare = (a, b) =>
+    "value" in a.dataset ? a.dataset.value - b.dataset.value : a.textContent.localeCompare(b.textContent);
+  body.sort((a, b) => sign * compare(a.cells[heading.cellIndex], b.cells[heading.cellIndex]));
+  headings.after(...body);
+}
+
+for (const button of document.querySelectorAll("button.sort")) {
+  button.addEventListener("click", () => sortBy(button.parentElement));
+}
 for (const link of document.querySelectorAll('a[href^="#"]')) {
   link.addEventListener("click", (event) => {
     event.preventDefault();
@@ -139,6 +160,6 @@ document.getElementById("clear").addEventListener("click", () => {
 form.addEventListener("input", filtersChanged);
 form.addEventListener("submit", (event) => event.preventDefault());
 more.addEventListener("click", () => show(limit + PAGE_SIZE));
-window.addEventListener("hashchange", restore);
+window.addEventListener("popstate", restore);
 form.hidden = rows.length === 0;
 restore();

@@ -2,16 +2,15 @@
 
 from evaluation.scripted import gold, scripted
 
-from spacy_ner_grammar.evaluation.audit.ranking import rank_doubts
-from spacy_ner_grammar.evaluation.audit.suspects import make_suspect
 from spacy_ner_grammar.evaluation.gold import gold_sentences
 from spacy_ner_grammar.evaluation.predicting import run_pipeline
+from spacy_ner_grammar.evaluation.suspects import find_suspects
 
 
 def suspects(docs, answers=None):
     sentences = gold_sentences(docs)
     predictions = answers and run_pipeline(scripted(answers), sentences, "text", "sc").predictions
-    return [make_suspect(doubt, None) for doubt in rank_doubts(sentences, predictions)]
+    return find_suspects(sentences, predictions, {})
 
 
 def summary(found):
@@ -27,6 +26,7 @@ def test_a_surer_model_ranks_a_suspect_higher():
         (1, "wrong_label"),
         (4, "not_an_entity"),
     ]
+    assert "does not find the annotated entity" in suspects(docs, answers)[-1].reason
 
 
 def test_the_other_occurrences_of_a_name_weigh_for_and_against():
@@ -39,22 +39,27 @@ def test_the_other_occurrences_of_a_name_weigh_for_and_against():
     }
     found = suspects(docs, answers)
     assert [(each.text, each.support, each.against) for each in found] == [("Oslo", 3, 0), ("Shell", 0, 3)]
+    assert found[0].reason == (
+        "A model that never saw this sentence suggests it, with a score of 0.70. "
+        "Elsewhere, 'Oslo' is LOC 3 times, and ORG 0 times."
+    )
 
 
 def test_names_alone_find_the_odd_one_out():
     docs = [gold("to Oslo", ("LOC", 1, 2))] * 4 + [gold("Oslo", ("ORG", 0, 1)), gold("Oslo", ("LOC", 0, 1))]
     docs += [gold("Oslo"), gold("to", ("LOC", 0, 1))]
     assert sorted(summary(suspects(docs))) == [(5, "wrong_label"), (7, "unmarked"), (8, "not_an_entity")]
+    assert all(suspect.reason.startswith("Elsewhere") for suspect in suspects(docs))
 
 
-def test_words_inside_an_entity_or_of_unknown_annotation_are_not_doubted():
+def test_words_inside_an_entity_or_of_unknown_annotation_are_no_suspects():
     docs = [gold("Oslo", ("LOC", 0, 1))] * 3
     docs += [gold("Oslo Bank", ("ORG", 0, 2)), gold("Oslo Ada", ("PER", 1, 2), unknown=[0]), gold("Oslofolk")]
     docs += [gold("Oslo", ("LOC", 0, 1), ("ORG", 0, 1))]
     assert suspects(docs) == []
 
 
-def test_a_place_that_both_the_model_and_the_names_doubt_is_listed_once():
+def test_a_place_that_both_the_model_and_the_names_suspect_is_listed_once():
     docs = [gold("Oslo", ("LOC", 0, 1))] * 2 + [gold("Oslo Bank")]
     answers = {"Oslo": {("LOC", 0, 1): 0.9}, "Oslo Bank": {("ORG", 0, 2): 0.9}}
     [suspect] = suspects(docs, answers)

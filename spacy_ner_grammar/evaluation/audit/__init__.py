@@ -1,1 +1,0 @@
-"""Likely errors in annotated data."""
