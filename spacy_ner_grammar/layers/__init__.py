@@ -1,1 +1,1 @@
-"""PyTorch layers and decoders. Nothing here imports spaCy or Thinc."""
+"""The PyTorch layers that the papers share. Nothing here imports spaCy or Thinc."""

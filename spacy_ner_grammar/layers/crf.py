@@ -6,6 +6,7 @@ import numpy as np
 import torch
 import torchcrf
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from ..runtime.decoding.crf import CrfDecoder
 from ..runtime.decoding.lattice import Lattice
@@ -17,7 +18,11 @@ def _numpy(x: Tensor) -> np.ndarray:
 
 
 class _PathLoss(torch.autograd.Function):
-    """log Z(all) - log Z(gold). Its gradient is the difference of their expected counts."""
+    """log Z(all) - log Z(gold). Its gradient is the difference of their expected counts.
+
+    The lattices run in NumPy, whatever the device. Their steps are tiny and come one after another, so as
+    PyTorch operations they would take longer to dispatch than NumPy takes to compute them.
+    """
 
     @staticmethod
     def forward(ctx: Any, every: Lattice, gold: Lattice, emissions: Tensor, *parameters: Tensor) -> Tensor:
@@ -28,6 +33,7 @@ class _PathLoss(torch.autograd.Function):
         return emissions.new_tensor(every.log_partition() - gold.log_partition())
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         return None, None, *(gradients[0] * count for count in ctx.saved_tensors)
 
@@ -40,7 +46,7 @@ class ConstrainedCRF(torchcrf.CRF):
         self.scheme = scheme
 
     def decoder(self) -> CrfDecoder:
-        """For the weights as they are now."""
+        """The NumPy decoder for the weights as they are now."""
         parameters = self.transitions, self.start_transitions, self.end_transitions
         return CrfDecoder(self.scheme, *map(_numpy, parameters))
 

@@ -1,16 +1,17 @@
-"""Layers that turn a unit's features into vectors."""
+"""The first part of every network: all that is known of a unit (a token or a character), as one vector."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..errors import InputError
 from ..runtime.arrays import Batch, Words
-from ..runtime.features.hashing import N_DEPENDENCY_ROWS, N_LETTER_ROWS
-from ..runtime.features.lexicon import MAX_WORD_LENGTH, N_RANKS
+from ..runtime.features.hashing import N_LETTER_ROWS
 from .sequences import take
 
-N_PARTS_OF_SPEECH = 21
 _LETTER_WIDTH = 24
+# Few units follow a line break, so its vector takes larger steps than the other weights.
+_LINE_BREAK_SCALE = 4.0
 
 
 class HashEmbedding(nn.Module):
@@ -47,9 +48,10 @@ def drop_rows(x: Tensor, rate: float, training: bool) -> Tensor:
 
 
 class WordEmbedding(nn.Module):
-    """A word's pretrained vectors, hashed attributes and spelling. A width of 0 leaves that part out.
+    """A word's pretrained vectors, hashed attributes, spelling and subword embeddings.
 
-    With `pretrained_letters`, the spelling comes as vectors, and not as rows of a learned table.
+    A width of 0 leaves that part out. With `pretrained_letters`, the spelling comes as vectors, and not as
+    rows of a learned table.
     """
 
     def __init__(
@@ -91,53 +93,85 @@ class WordEmbedding(nn.Module):
         return parts
 
 
-class GrammarEmbedding(nn.Module):
-    """A unit's lemma stamp, part of speech and dependency label. A width of 0 leaves that part out."""
+class ContextEmbedding(nn.Module):
+    """Embeds what depends on a unit's place in its text. `forward(batch)` returns (n_units, width)."""
 
-    def __init__(self, *, lemma_stamp: bool, pos_width: int, dep_width: int, dropout: float) -> None:
+    width: int
+
+
+class Input(nn.Module):
+    """Joins a unit's word, its context and a transformer's output, and narrows that to `width` if set."""
+
+    def __init__(
+        self,
+        words: WordEmbedding,
+        context: ContextEmbedding | None,
+        *,
+        encoded_width: int,
+        width: int,
+        line_breaks: bool,
+    ) -> None:
         super().__init__()
-        self.lemma_stamp = lemma_stamp
-        self.dropout = dropout
-        self.width = lemma_stamp + pos_width + dep_width
-        self.pos = nn.Linear(N_PARTS_OF_SPEECH, pos_width) if pos_width else None
-        self.dep = HashEmbedding(N_DEPENDENCY_ROWS, dep_width) if dep_width else None
+        joined_width = words.width + (context.width if context else 0) + encoded_width
+        if not joined_width:
+            raise InputError("the model has no input: turn on vectors, an embedding or a tok2vec")
+        self.words = words
+        self.context = context
+        self.projection = nn.Linear(joined_width, width) if width else nn.Identity()
+        self.width = width or joined_width
+        self.dropout = 0.0
+        if line_breaks:
+            self.line_break = nn.Parameter(torch.zeros(self.width))
+
+    def project_words(self, words: Words[Tensor]) -> Tensor:
+        """What each word adds to the output, (n_words, width). With no projection, its first columns.
+
+        It depends on the word alone, so prediction caches it.
+        """
+        x = torch.cat(self.words(words), dim=1)
+        if isinstance(self.projection, nn.Linear):
+            return F.linear(x, self.projection.weight[:, : x.shape[1]], self.projection.bias)
+        return x
+
+    def _dropped(self, x: Tensor) -> Tensor:
+        return F.dropout(x, self.dropout, self.training)
+
+    def _from_words(self, words: Words[Tensor], word: Tensor) -> Tensor:
+        """As `project_words`, for each unit, with dropout. Each part of a unit's word is blanked on its own.
+
+        word: (n_units,), each unit's row in `words`. Projecting before taking those rows halves the cost.
+        """
+        parts = [self._dropped(part) for part in self.words(words)]
+        rate = self.words.word_dropout
+        if not isinstance(self.projection, nn.Linear):
+            return torch.cat([drop_rows(take(part, word), rate, self.training) for part in parts], dim=1)
+        weights = self.projection.weight[:, : self.words.width].split([part.shape[1] for part in parts], 1)
+        projected = torch.cat([F.linear(part, weight) for part, weight in zip(parts, weights, strict=True)])
+        rows = word[:, None] + len(parts[0]) * torch.arange(len(parts), device=word.device)
+        kept = drop_rows(projected.new_ones(*rows.shape, 1), rate, self.training)[..., 0]
+        return F.embedding_bag(rows, projected, mode="sum", per_sample_weights=kept) + self.projection.bias
+
+    def _joined(self, projected: Tensor | None, parts: list[Tensor]) -> Tensor:
+        """projected: the words' share of the output, if there are any. parts: the other inputs."""
+        if not parts:
+            assert projected is not None
+            return projected
+        rest = self._dropped(torch.cat(parts, dim=1))
+        if projected is None:
+            return self.projection(rest)
+        if isinstance(self.projection, nn.Linear):
+            return torch.addmm(projected, rest, self.projection.weight[:, self.words.width :].T)
+        return torch.cat([projected, rest], dim=1)
 
     def forward(self, batch: Batch[Tensor]) -> Tensor:
-        """(n_units, self.width)."""
-        parts = []
-        if batch.lemma_stamp is not None and self.lemma_stamp:
-            parts.append(batch.lemma_stamp[:, None].float())
-        if batch.pos is not None and self.pos is not None:
-            parts.append(take(F.elu(self.pos.weight.T + self.pos.bias), batch.pos))
-        if self.dep is not None:
-            parts.append(self.dep(batch.dep))
-        # An upstream model is surer on its own training text than on new text: learn to do without it.
-        return drop_rows(torch.cat(parts, dim=1), self.dropout, self.training)
-
-
-class MatchEmbedding(nn.Module):
-    """Gives each character the words that begin at it, run through it, and end at it.
-
-    Every match counts, so no segmentation is chosen and none can be wrong.
-    """
-
-    def __init__(self, vector_width: int, width: int, *, word_dropout: float) -> None:
-        super().__init__()
-        self.word_dropout = word_dropout
-        self.projection = nn.Linear(vector_width, width)
-        self.kinds = nn.Embedding(MAX_WORD_LENGTH * N_RANKS, width)
-        nn.init.normal_(self.kinds.weight, std=0.1)
-        self.weight = nn.Linear(width, 1)
-        self.width = 3 * width
-
-    def forward(self, batch: Batch[Tensor]) -> Tensor:
-        """(n_units, self.width)."""
-        assert batch.match_vectors is not None and batch.match_places is not None
-        words = self.projection(drop_rows(batch.match_vectors, self.word_dropout, self.training))
-        words = words + self.kinds(batch.match_kinds)
-        weights = F.softplus(self.weight(words))
-        match, place = batch.match_places.unbind(1)
-        weighted = take(torch.cat([words * weights, weights], dim=1), match)
-        sums = weighted.new_zeros(3 * batch.slots.shape[0], weighted.shape[1])
-        sums = sums.index_add(0, place, weighted).unflatten(0, (-1, 3))
-        return (sums[..., :-1] / (0.5 + sums[..., -1:].sum(dim=1, keepdim=True))).flatten(1)
+        """Returns (n_units, width)."""
+        projected = batch.projected
+        if batch.words is not None and batch.word is not None:
+            projected = self._from_words(batch.words, batch.word)
+        parts = [] if self.context is None else [self.context(batch)]
+        if batch.encoded is not None:
+            parts.append(batch.encoded)
+        x = self._joined(projected, parts)
+        if batch.line_breaks is not None:
+            x = x + batch.line_breaks[:, None] * (_LINE_BREAK_SCALE * self.line_break)
+        return x

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..errors import check_choice
+from ..errors import InputError, check_choice
 from .sequences import Sequences, take
 
 
@@ -49,6 +49,8 @@ class Encoder(nn.Module):
     def __init__(self, kind: str, input_width: int, width: int, *, depth: int = 1, dropout: float = 0.0):
         super().__init__()
         check_choice("encoder", kind, ("lstm", "gru", "cnn"))
+        if depth < 1:
+            raise InputError(f"depth is {depth}, but must be at least 1. For no encoder, set encoder = null.")
         self.layers = nn.ModuleList(
             Convolution(size, width)
             if kind == "cnn"

@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 
 from ..runtime.arrays import Batch, Scores, Targets
+from .embeddings import Input
 from .encoders import Encoder
-from .input import Input
 from .sequences import Sequences
 
 
@@ -12,6 +12,7 @@ class Head(nn.Module):
     """Scores the units from x: (n_units, width), whichever encoder that came from."""
 
     def forward(self, x: Tensor, batch: Batch[Tensor], sequences: Sequences) -> Scores[Tensor]:
+        """What the decoder needs to find the entities."""
         raise NotImplementedError
 
     def loss(self, x: Tensor, batch: Batch[Tensor], sequences: Sequences, targets: Targets[Tensor]) -> Tensor:
@@ -20,7 +21,7 @@ class Head(nn.Module):
 
 
 class Network(nn.Module):
-    """With no encoder, the head reads the input itself."""
+    """An input, an encoder and a head, in that order. With no encoder, the head reads the input itself."""
 
     def __init__(self, input: Input, encoder: Encoder | None, head: Head) -> None:
         super().__init__()
@@ -29,14 +30,17 @@ class Network(nn.Module):
         self.head = head
 
     def encode(self, batch: Batch[Tensor]) -> tuple[Tensor, Sequences]:
+        """What the head reads: a vector for each unit, (n_units, width), and the layout of the sequences."""
         sequences = Sequences(batch.mask, batch.slots)
         x = self.input(batch)
         return (x if self.encoder is None else self.encoder(x, sequences)), sequences
 
     def forward(self, batch: Batch[Tensor]) -> Scores[Tensor]:
+        """The head's scores for the batch."""
         x, sequences = self.encode(batch)
         return self.head(x, batch, sequences)
 
     def loss(self, batch: Batch[Tensor], targets: Targets[Tensor]) -> Tensor:
+        """The head's loss, summed over the batch."""
         x, sequences = self.encode(batch)
         return self.head.loss(x, batch, sequences, targets)

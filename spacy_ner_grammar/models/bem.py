@@ -1,4 +1,19 @@
-"""BEM-NER: characters and a lexicon, window attention fused with two boundary encoders, and a CRF."""
+"""BEM-NER: Chinese entities, with two further tasks that find their boundaries.
+
+Jun Pan, Mingcheng Xiao, Mengpei Li and Feiyu Hu (2025). "A boundary enhanced multi-task neural attention
+approach for Chinese named entity recognition". Scientific Reports. doi:10.1038/s41598-025-25317-5
+
+Our copy of the paper does not number its equations, so its steps go by name:
+
+    Embedding                  a word's vector, and a CNN over its characters       layers.embeddings
+    Convolutional attention    a weighted window around each unit                   WindowAttention
+    Boundary tasks             two encoders: does an entity start here, or end?     BoundaryHead
+    Fusion                     a learned, weighted sum of those three branches      BoundaryHead
+    CRF                        over BMESO tags                                      BoundaryHead
+
+The paper's units are words. By default ours are characters, and words reach them through `MatchEmbedding`.
+A batch's sentences are laid end to end. docs/bem_ner.md lists the departures from the paper.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,38 +21,91 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.nn.functional as F
-from spacy.util import registry
 from spacy.vectors import Vectors
-from thinc.api import Model, to_numpy
+from thinc.api import to_numpy
 from torch import Tensor, nn
 
 from ..errors import InputError, check_choice
 from ..layers.crf import ConstrainedCRF
-from ..layers.embeddings import MatchEmbedding, WordEmbedding
+from ..layers.embeddings import ContextEmbedding, Input, WordEmbedding, drop_rows
 from ..layers.encoders import Encoder
-from ..layers.input import Input
 from ..layers.network import Head, Network
-from ..layers.sequences import Sequences
-from ..layers.window_attention import WindowAttention
+from ..layers.sequences import Sequences, take
 from ..runtime.arrays import Batch, Scores, Targets
 from ..runtime.decoding.tags import TagScheme
 from ..runtime.features.chinese import ChineseFeatures, ChineseSettings, MatchFeatures, fold
 from ..runtime.features.hashing import N_CHARACTER_ROWS
-from ..runtime.features.lexicon import MAX_WORD_LENGTH, pack_lexicon
+from ..runtime.features.lexicon import MAX_WORD_LENGTH, N_RANKS, pack_lexicon
 from ..runtime.features.reader import FeatureReader
 from ..runtime.features.vectors import require_vectors
 from ..runtime.features.words import spell
-from .adapter import NetworkModel
-from .blueprint import Resources, Sizes, Tables, earlier_version, windowing
+from .adapter import ModelSettings, Resources, Sizes, Tables, register_architecture
 from .table import register_model
 
 BOUNDARIES = ("start", "end")
 
 
-class BoundaryHead(Head):
-    """Window attention and an encoder for each boundary task, fused with learned weights, under a CRF."""
+class MatchEmbedding(ContextEmbedding):
+    """Gives each character the words of a lexicon that begin at it, run through it, and end at it.
 
-    def __init__(self, width: int, scheme: TagScheme, settings: "BemBlueprint") -> None:
+    Every match counts, so no segmentation is chosen and none can be wrong. This is not in the paper.
+    """
+
+    def __init__(self, vector_width: int, width: int, *, word_dropout: float) -> None:
+        super().__init__()
+        self.word_dropout = word_dropout
+        self.projection = nn.Linear(vector_width, width)
+        self.kinds = nn.Embedding(MAX_WORD_LENGTH * N_RANKS, width)
+        nn.init.normal_(self.kinds.weight, std=0.1)
+        self.weight = nn.Linear(width, 1)
+        self.width = 3 * width
+
+    def forward(self, batch: Batch[Tensor]) -> Tensor:
+        """Returns (n_units, 3 * width): a weighted mean of the words in each of the three roles."""
+        assert batch.match_vectors is not None and batch.match_places is not None
+        words = self.projection(drop_rows(batch.match_vectors, self.word_dropout, self.training))
+        words = words + self.kinds(batch.match_kinds)  # (n_matches, width)
+        weights = F.softplus(self.weight(words))
+        match, place = batch.match_places.unbind(1)
+        # The last column carries the weights themselves, to divide by.
+        weighted = take(torch.cat([words * weights, weights], dim=1), match)
+        sums = weighted.new_zeros(3 * batch.slots.shape[0], weighted.shape[1])
+        sums = sums.index_add(0, place, weighted).unflatten(0, (-1, 3))  # (n_units, 3 roles, width + 1)
+        return (sums[..., :-1] / (0.5 + sums[..., -1:].sum(dim=1, keepdim=True))).flatten(1)
+
+
+class WindowAttention(nn.Module):
+    """Convolutional attention over the window around unit k.
+
+    Neighbour m scores v · tanh(W1 x_k + W2 x_m). The softmax of the scores weighs the neighbours, each
+    place in the window has a linear map of its own, and the results are summed.
+    """
+
+    def __init__(self, input_width: int, width: int, *, window: int, attention_width: int) -> None:
+        super().__init__()
+        if window < 1 or window % 2 == 0:
+            raise InputError(f"window is {window}, but must be odd and positive")
+        self.reach = window // 2
+        self.centre = nn.Linear(input_width, attention_width, bias=False)
+        self.neighbour = nn.Linear(input_width, attention_width, bias=False)
+        self.score = nn.Linear(attention_width, 1, bias=False)
+        self.positions = nn.Linear(window * input_width, width)
+
+    def forward(self, x: Tensor, sequences: Sequences) -> Tensor:
+        """x: (n_units, input_width) to (n_units, width)."""
+        rows, inside = sequences.neighbours(torch.arange(-self.reach, self.reach + 1, device=x.device))
+        scores = self.score(torch.tanh(self.centre(x)[:, None] + take(self.neighbour(x), rows)))
+        weights = scores.masked_fill(~inside[..., None], -torch.inf).softmax(dim=1)  # (n_units, window, 1)
+        return self.positions((weights * take(x, rows)).flatten(1))
+
+
+class BoundaryHead(Head):
+    """Window attention and an encoder for each boundary task, side by side, and a CRF over their fusion.
+
+    The fusion is H = w4 ⊙ H_attention + w5 ⊙ H_start + w6 ⊙ H_end.
+    """
+
+    def __init__(self, width: int, settings: "BemSettings", sizes: Sizes) -> None:
         super().__init__()
         hidden_width = settings.hidden_width
         self.attention = WindowAttention(
@@ -58,15 +126,17 @@ class BoundaryHead(Head):
                 for branch in ("attention", *tasks)
             }
         )
+        scheme = TagScheme(settings.scheme, sizes["n_labels"])
         self.dropout = nn.Dropout(settings.hidden_dropout)
         self.crf = ConstrainedCRF(scheme)
         self.output = nn.Linear(hidden_width, scheme.n_tags)
 
     def forward(self, x: Tensor, batch: Batch[Tensor], sequences: Sequences) -> Scores[Tensor]:
+        """x: (n_units, width) to each tag's score, (n_units, n_tags), and the boundary logits, (n_units,)."""
         fused = self.fusion["attention"] * self.attention(x, sequences)
         logits = {}
         for task, encoder in self.encoders.items():
-            hidden = encoder(x, sequences)
+            hidden = encoder(x, sequences)  # (n_units, hidden_width)
             logits[task] = self.heads[task](self.dropout(hidden))[:, 0]
             fused = fused + self.fusion[task] * hidden
         return Scores(
@@ -74,6 +144,7 @@ class BoundaryHead(Head):
         )
 
     def loss(self, x: Tensor, batch: Batch[Tensor], sequences: Sequences, targets: Targets[Tensor]) -> Tensor:
+        """The CRF's negative log-likelihood, plus the cross-entropy of each boundary task."""
         assert targets.allowed is not None and targets.known is not None
         scores = self(x, batch, sequences)
         loss = self.crf.loss(scores.emissions, sequences.lengths, targets.allowed)
@@ -86,7 +157,36 @@ class BoundaryHead(Head):
         return loss
 
 
+class BemNer(Network):
+    """The whole network. It has no encoder of its own, since each of the head's branches reads the input."""
+
+    def __init__(self, settings: "BemSettings", sizes: Sizes) -> None:
+        vector_width = sizes["vector_width"]
+        # A character's learned embedding is its one attribute. A word's spelling is its characters' vectors.
+        words = WordEmbedding(
+            vector_width=vector_width,
+            n_attributes=int(settings.characters and settings.character_width > 0),
+            attribute_width=settings.character_width,
+            n_rows=N_CHARACTER_ROWS,
+            character_width=0 if settings.characters else settings.character_width,
+            word_dropout=settings.word_dropout,
+            pretrained_letters=True,
+        )
+        matches = None
+        if settings.word_width and vector_width:
+            matches = MatchEmbedding(vector_width, settings.word_width, word_dropout=settings.word_dropout)
+        input = Input(
+            words,
+            matches,
+            encoded_width=sizes["encoded_width"],
+            width=settings.input_width,
+            line_breaks=settings.whole_documents,
+        )
+        super().__init__(input, None, BoundaryHead(input.width, settings, sizes))
+
+
 def _lexicon(vectors: Vectors) -> Tables:
+    """The words that have a vector, packed for matching in a text."""
     require_vectors(vectors)
     strings = vectors.strings
     words = ((strings[key], row) for key, row in vectors.key2row.items() if key in strings)
@@ -96,29 +196,39 @@ def _lexicon(vectors: Vectors) -> Tables:
     return pack_lexicon(fold(spell(rows)), np.array(list(rows.values())), to_numpy(vectors.data))
 
 
-@dataclass(frozen=True)
-class BemBlueprint:
-    units: str
-    vectors: bool | None
-    character_width: int
-    word_width: int
-    word_dropout: float
-    input_width: int
-    hidden_width: int
-    window: int
-    attention_width: int
-    boundary_tasks: bool
-    encoder: str
-    fixed_fusion: tuple[str, ...]
-    hidden_dropout: float
-    scheme: str
-    whole_documents: bool
+@dataclass(frozen=True, kw_only=True)
+class BemSettings(ModelSettings):
+    """The model of the `bem_ner` component. docs/bem_ner.md explains the settings."""
+
+    name = "bem"
+
+    # The embedding
+    units: str = "characters"
+    vectors: bool | None = None
+    character_width: int = 64
+    word_width: int = 96
+    word_dropout: float = 0.15
+    input_width: int = 160
+    # The three branches, and their fusion
+    hidden_width: int = 192
+    window: int = 5
+    attention_width: int = 48
+    boundary_tasks: bool = True
+    encoder: str = "lstm"
+    fixed_fusion: Sequence[str] = ()
+    # The CRF
+    hidden_dropout: float = 0.4
+    scheme: str = "BMESO"
+    # Training
+    averaging: float = 0.995
 
     @property
     def characters(self) -> bool:
+        """Whether the units are characters, and not words."""
         return self.units == "characters"
 
     def fit(self, resources: Resources) -> tuple[Sizes, Tables]:
+        """Check the settings, and make the lexicon from any vectors."""
         check_choice("units", self.units, ("characters", "words"))
         if self.word_width and (self.vectors is False or not self.characters):
             raise InputError("word_width must be 0 unless vectors = true and units = 'characters'")
@@ -129,86 +239,23 @@ class BemBlueprint:
         return {"vector_width": 0}, {}
 
     def features(self, sizes: Sizes, tables: Tables) -> FeatureReader:
+        """Characters or words, and the lexicon's matches if they are used."""
         own = ChineseFeatures(ChineseSettings(self.characters, spelling=bool(self.character_width)), tables)
         return FeatureReader(
-            windowing(sizes, whole_documents=self.whole_documents),
+            self.windowing(sizes),
             own,
             MatchFeatures(own.lexicon) if self.word_width and own.lexicon else None,
             reads_words=bool(sizes["vector_width"] or self.character_width),
         )
 
-    def network(self, sizes: Sizes) -> Network:
-        vector_width = sizes["vector_width"]
-        # A character's learned embedding is its one attribute. A word's spelling is its characters' vectors.
-        words = WordEmbedding(
-            vector_width=vector_width,
-            n_attributes=int(self.characters and self.character_width > 0),
-            attribute_width=self.character_width,
-            n_rows=N_CHARACTER_ROWS,
-            character_width=0 if self.characters else self.character_width,
-            word_dropout=self.word_dropout,
-            pretrained_letters=True,
-        )
-        matches = None
-        if self.word_width and vector_width:
-            matches = MatchEmbedding(vector_width, self.word_width, word_dropout=self.word_dropout)
-        input = Input(
-            words,
-            matches,
-            encoded_width=sizes["encoded_width"],
-            width=self.input_width,
-            line_breaks=self.whole_documents,
-        )
-        return Network(
-            input, None, BoundaryHead(input.width, TagScheme(self.scheme, sizes["n_labels"]), self)
-        )
+    def network(self, sizes: Sizes) -> BemNer:
+        """A new network with random weights."""
+        return BemNer(self, sizes)
 
 
-@registry.architectures("spacy_ner_grammar.BEM.v2")
-def build_bem(
-    *,
-    tok2vec: Model | None = None,
-    units: str = "characters",
-    vectors: bool | None = None,
-    character_width: int = 64,
-    word_width: int = 96,
-    word_dropout: float = 0.15,
-    input_width: int = 160,
-    hidden_width: int = 192,
-    window: int = 5,
-    attention_width: int = 48,
-    boundary_tasks: bool = True,
-    encoder: str = "lstm",
-    fixed_fusion: Sequence[str] = (),
-    hidden_dropout: float = 0.4,
-    scheme: str = "BMESO",
-    whole_documents: bool = True,
-    averaging: float = 0.995,
-    learn_rate_scale: float = 1.0,
-) -> Model:
-    """The model of the `bem_ner` component. docs/bem_ner.md explains the settings."""
-    blueprint = BemBlueprint(
-        units=units,
-        vectors=vectors,
-        character_width=character_width,
-        word_width=word_width,
-        word_dropout=word_dropout,
-        input_width=input_width,
-        hidden_width=hidden_width,
-        window=window,
-        attention_width=attention_width,
-        boundary_tasks=boundary_tasks,
-        encoder=encoder,
-        fixed_fusion=tuple(fixed_fusion),
-        hidden_dropout=hidden_dropout,
-        scheme=scheme,
-        whole_documents=whole_documents,
-    )
-    return NetworkModel("bem", blueprint, tok2vec, averaging=averaging, learn_rate_scale=learn_rate_scale)
-
-
-build_bem_v1 = earlier_version(build_bem, whole_documents=False)
-registry.architectures.register("spacy_ner_grammar.BEM.v1", func=build_bem_v1)
+BemBlueprint = BemSettings  # MOVED
+build_bem = register_architecture("spacy_ner_grammar.BEM.v2", BemSettings)
+build_bem_v1 = register_architecture("spacy_ner_grammar.BEM.v1", BemSettings, whole_documents=False)
 
 register_model(
     name="bem",

@@ -1,5 +1,6 @@
 """Feeding a network from a transformer or another spaCy encoder (the `tok2vec` setting)."""
 
+import os
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -11,13 +12,22 @@ from thinc.api import Model, torch2xp, xp2torch
 from torch import Tensor
 
 from ..errors import InputError
+from ..layers.int8 import use_int8
 from ..runtime.features.piece_spans import spans_within
 from ..runtime.features.word_pieces import window_doc
 from ..runtime.units import Units
 from ..runtime.windows import Window, read_units
 
+FROZEN = "frozen"
+"""The name of the Thinc model that `Frozen.v1` builds."""
+
 # Thinc switches a transformer to eval mode and back around each call, so only one thread may be inside.
-_PREDICTING = threading.Lock()
+_PREDICTING = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    # A fork waits for that thread. Otherwise the child would inherit the lock with nobody to release it.
+    os.register_at_fork(
+        before=_PREDICTING.acquire, after_in_parent=_PREDICTING.release, after_in_child=_PREDICTING.release
+    )
 
 
 def _run(tok2vec: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callable]:
@@ -57,6 +67,7 @@ class Encoding:
         return self._shared[self._units.tokens[read_units(windows)]]
 
     def backprop(self) -> None:
+        """Hand the encoder the gradients that the network has left on its output."""
         for tensors, backprop in self._pending:
             gradients = [torch.zeros_like(x) if x.grad is None else x.grad for x in tensors]
             backprop([torch2xp(gradient) for gradient in gradients])
@@ -79,3 +90,24 @@ def bounded_spans(max_pieces: int = 510) -> Callable[[list[Doc]], list[list[Span
     The stock getters count tokens, and tokens past the limit silently get zero vectors.
     """
     return partial(_bounded_spans, max_pieces=max_pieces)
+
+
+def _read_frozen(model: Model, docs: list[Doc], is_train: bool, *, int8: bool) -> tuple[list, Callable]:
+    if int8:
+        # spacy-transformers has no public way to its torch module, and replaces the module on every load.
+        for shim in (shim for node in model.walk() for shim in node.shims if hasattr(shim, "_hfmodel")):
+            use_int8(shim._model)
+    return model.layers[0].predict(docs), lambda _: docs
+
+
+def _refuse_to_train(model: Model, X: object = None, Y: object = None) -> None:
+    raise InputError(
+        "spacy_ner_grammar.Frozen.v1 only opens stored pipelines. To train, use `--config transformer`, "
+        "or spacy_ner_grammar.Transformer.v1 as the tok2vec."
+    )
+
+
+@registry.architectures("spacy_ner_grammar.Frozen.v1")
+def build_frozen(encoder: Model, *, int8: bool = False) -> Model:
+    """The fixed spacy-transformers encoder of a stored pipeline. A new pipeline cannot start with it."""
+    return Model(FROZEN, partial(_read_frozen, int8=int8), init=_refuse_to_train, layers=[encoder])

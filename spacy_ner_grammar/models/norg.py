@@ -1,51 +1,222 @@
-"""NorG: words and grammar, an encoder, graph attention over the dependency tree, and a CRF."""
+"""NorG: flat entities from words and their grammar.
+
+Mengtao Sun, Qiang Yang, Hao Wang, Mark Pasquine and Ibrahim A. Hameed (2022). "Learning the Morphological and
+Syntactic Grammars for Named Entity Recognition". Information 13(2), 49. doi:10.3390/info13020049
+
+    Equations 1 and 2    a token's word vector, lemma stamp and part of speech    GrammarEmbedding
+    Equations 3 to 7     a BiLSTM                                                 layers.encoders.Encoder
+    Equation 8           graph attention along the dependency arcs, both ways     TreeAttention, TreeLayer
+    Equations 9 to 12    a CRF                                                    TreeHead
+
+A unit is a token, and a batch's sentences are laid end to end.
+docs/norg.md lists the departures from the paper.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from spacy.util import registry
-from thinc.api import Model
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..errors import InputError, check_choice
 from ..layers.crf import ConstrainedCRF
-from ..layers.embeddings import GrammarEmbedding, HashEmbedding
-from ..layers.graph import TreeLayer
-from ..layers.input import Input
+from ..layers.embeddings import ContextEmbedding, HashEmbedding, Input, drop_rows
+from ..layers.encoders import Encoder
 from ..layers.network import Head, Network
-from ..layers.sequences import Sequences
+from ..layers.sequences import Sequences, take
 from ..runtime.arrays import Batch, Scores, Targets
 from ..runtime.decoding.tags import OUTSIDE, TagScheme
 from ..runtime.features.grammar import GrammarFeatures
 from ..runtime.features.hashing import N_DEPENDENCY_ROWS
 from ..runtime.features.reader import FeatureReader
 from ..runtime.features.words import WordFeatures, WordSettings
-from .adapter import NetworkModel
-from .blueprint import Resources, Sizes, Tables, check_depth, earlier_version, make_encoder, windowing
+from .adapter import ModelSettings, Resources, Sizes, Tables, register_architecture
 from .table import register_model
 from .words import fit_words, reads_words, word_embedding
 
+N_PARTS_OF_SPEECH = 21
+GRAPHS = ("attention", "gcn", "chebyshev")
+DIRECTIONS = ("down", "up")
+_NEGATIVE_SLOPE = 0.2
 
-class TreeHead(Head):
-    """A CRF, after a graph layer if there is one. With `skip`, the CRF also reads that layer's input."""
+
+class GrammarEmbedding(ContextEmbedding):
+    """A token's lemma stamp and part of speech (equations 1 and 2), and its dependency label.
+
+    The stamp is 1 where the lemma equals the form. A width of 0 leaves that part out.
+    """
+
+    def __init__(self, *, lemma_stamp: bool, pos_width: int, dep_width: int, dropout: float) -> None:
+        super().__init__()
+        self.lemma_stamp = lemma_stamp
+        self.dropout = dropout
+        self.width = lemma_stamp + pos_width + dep_width
+        self.pos = nn.Linear(N_PARTS_OF_SPEECH, pos_width) if pos_width else None
+        self.dep = HashEmbedding(N_DEPENDENCY_ROWS, dep_width) if dep_width else None
+
+    def forward(self, batch: Batch[Tensor]) -> Tensor:
+        """Returns (n_units, width)."""
+        parts = []
+        if batch.lemma_stamp is not None and self.lemma_stamp:
+            parts.append(batch.lemma_stamp[:, None].float())
+        if batch.pos is not None and self.pos is not None:
+            # A dense layer with ELU over a one-hot vector is a table with a row for each part of speech.
+            parts.append(take(F.elu(self.pos.weight.T + self.pos.bias), batch.pos))
+        if self.dep is not None:
+            parts.append(self.dep(batch.dep))
+        # An upstream model is surer on its own training text than on new text: learn to do without it.
+        return drop_rows(torch.cat(parts, dim=1), self.dropout, self.training)
+
+
+def _glorot(*shape: int) -> nn.Parameter:
+    bound = (6 / (shape[-2] + shape[-1])) ** 0.5
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+
+
+class TreeAttention(nn.Module):
+    """Graph attention in one direction (equation 8), on a tree with a loop at every unit.
+
+    It computes what torch-geometric's GATConv does, and has its names for the weights. A unit has at most one
+    head, so no list of edges is needed. That makes it faster than GATConv, lets it export to ONNX, and spares
+    every load the seconds that importing torch-geometric takes.
+    """
+
+    def __init__(
+        self, input_width: int, width: int, *, n_heads: int, label_width: int, direction: str
+    ) -> None:
+        super().__init__()
+        self.direction = direction
+        self.lin = nn.ParameterDict({"weight": _glorot(width, input_width)})
+        self.lin_edge = nn.ParameterDict({"weight": _glorot(width, label_width)})
+        self.att_src = _glorot(1, n_heads, width // n_heads)
+        self.att_dst = _glorot(1, n_heads, width // n_heads)
+        self.att_edge = _glorot(1, n_heads, width // n_heads)
+        self.bias = nn.Parameter(torch.zeros(width))
+
+    def forward(self, x: Tensor, heads: Tensor, labels: Tensor, loop_label: Tensor) -> Tensor:
+        """x: (n_units, input_width) to (n_units, width).
+
+        heads: (n_units,), the row of each unit's head, or its own for a root.
+        labels: (n_units, label_width), for the arc to that head. loop_label: (label_width,).
+        """
+        # Units lie along the last axis, because a head's few channels are too narrow for vector code.
+        shape = self.att_src.shape[1:]
+        values = (self.lin["weight"] @ x.T).unflatten(0, shape)  # (n_heads, head_width, n_units)
+        # An arc's score has a term for its source, its target and its label, (n_heads, n_units) each.
+        source, target = torch.bmm(torch.stack([self.att_src[0], self.att_dst[0]], 1), values).unbind(1)
+        by_label = (self.att_edge[0, :, :, None] * self.lin_edge["weight"].unflatten(0, shape)).sum(dim=1)
+        label = by_label @ labels.T
+        loop = F.leaky_relu(source + target + by_label @ loop_label[:, None], _NEGATIVE_SLOPE)
+        if self.direction == "down":
+            arc = F.leaky_relu(source.index_select(1, heads) + target + label, _NEGATIVE_SLOPE)
+            mixed = self._from_heads(values, heads, arc, loop)
+        else:
+            arc = F.leaky_relu(source + target.index_select(1, heads) + label, _NEGATIVE_SLOPE)
+            mixed = self._from_dependents(values, heads, arc, loop)
+        return mixed.flatten(0, 1).T + self.bias
+
+    def _from_heads(self, values: Tensor, heads: Tensor, arc: Tensor, loop: Tensor) -> Tensor:
+        """The softmax over a unit's loop and its one head, which is a sigmoid."""
+        # A root is its own head, so its two weights do not matter.
+        of_heads = values.gather(2, heads.expand_as(values))
+        return values + (of_heads - values) * (arc - loop).sigmoid()[:, None]
+
+    def _from_dependents(self, values: Tensor, heads: Tensor, arc: Tensor, loop: Tensor) -> Tensor:
+        """The softmax over a unit's loop and all its dependents."""
+        # A root's arc to itself takes the place of its loop.
+        attached = heads != torch.arange(heads.shape[0], device=heads.device)
+        loop = loop.masked_fill(~attached, -torch.inf)
+        into = heads.expand_as(arc)
+        peak = loop.scatter_reduce(1, into, arc, "amax").detach()
+        arc = (arc - peak.gather(1, into)).exp()
+        loop = (loop - peak).exp()
+        mixed = (values * loop[:, None]).scatter_add(2, heads.expand_as(values), values * arc[:, None])
+        return mixed / loop.scatter_add(1, into, arc)[:, None]
+
+
+def _convolution(kind: str, input_width: int, width: int) -> nn.Module:
+    """The layers that the paper's ablations put in the place of attention."""
+    from torch_geometric.nn import ChebConv, GCNConv
+
+    if kind == "gcn":
+        return GCNConv(input_width, width)
+    # The default, symmetric normalisation gives no weight to an arc into a leaf.
+    return ChebConv(input_width, width, K=2, normalization="rw")
+
+
+class TreeLayer(nn.Module):
+    """One graph layer from heads to dependents (`down`) and one back (`up`), joined, with ELU."""
 
     def __init__(
         self,
+        kind: str,
+        input_width: int,
         width: int,
-        scheme: TagScheme,
         *,
-        graph: TreeLayer | None,
-        dep_width: int,
-        skip: bool,
-        dropout: float,
+        n_heads: int,
+        label_width: int,
+        directions: Sequence[str],
     ) -> None:
         super().__init__()
-        self.graph = graph
-        self.skip = skip
-        if graph is not None:
-            self.dep = HashEmbedding(N_DEPENDENCY_ROWS, dep_width)
-            width = graph.width + skip * width
-        self.dropout = nn.Dropout(dropout)
+        check_choice("graph", kind, GRAPHS)
+        if width % n_heads:
+            raise InputError(f"graph_width is {width}, but must be a multiple of n_heads ({n_heads})")
+        if not directions:
+            raise InputError(f"directions is empty, but must hold one or both of {DIRECTIONS}")
+        self.kind = kind
+        self.layers = nn.ModuleDict()
+        for direction in directions:
+            check_choice("a direction", direction, DIRECTIONS)
+            if kind == "attention":
+                self.layers[direction] = TreeAttention(
+                    input_width, width, n_heads=n_heads, label_width=label_width, direction=direction
+                )
+            else:
+                self.layers[direction] = _convolution(kind, input_width, width)
+        if kind == "attention":
+            self.loop_label = nn.Parameter(torch.zeros(label_width))
+        self.width = width * len(self.layers)
+
+    def forward(self, x: Tensor, heads: Tensor, labels: Tensor) -> Tensor:
+        """x: (n_units, input_width) to (n_units, width for each direction).
+
+        `heads` and `labels` are as for `TreeAttention`. Only attention reads the labels.
+        """
+        if self.kind == "attention":
+            outputs = [layer(x, heads, labels, self.loop_label) for layer in self.layers.values()]
+        else:
+            rows = torch.arange(x.shape[0], device=x.device)
+            down = torch.stack([heads, rows])[:, heads != rows]
+            outputs = [
+                layer(x, down if way == "down" else down.flip(0)) for way, layer in self.layers.items()
+            ]
+        return F.elu(torch.cat(outputs, dim=1))
+
+
+class TreeHead(Head):
+    """The graph layer, if there is one, and then the CRF over tags (equations 9 to 12).
+
+    With `skip`, the CRF also reads the graph layer's input.
+    """
+
+    def __init__(self, width: int, settings: "NorgSettings", sizes: Sizes) -> None:
+        super().__init__()
+        self.graph: TreeLayer | None = None
+        self.skip = settings.skip
+        if settings.graph and sizes["grammar"]:
+            self.graph = TreeLayer(
+                settings.graph,
+                width,
+                settings.graph_width,
+                n_heads=settings.n_heads,
+                label_width=settings.dep_width,
+                directions=settings.directions,
+            )
+            self.dep = HashEmbedding(N_DEPENDENCY_ROWS, settings.dep_width)
+            width = self.graph.width + self.skip * width
+        scheme = TagScheme(settings.scheme, sizes["n_labels"])
+        self.dropout = nn.Dropout(settings.hidden_dropout)
         self.crf = ConstrainedCRF(scheme)
         self.output = nn.Linear(width, scheme.n_tags)
         # With torch's smaller start, a short loop at spaCy's default rate learns nothing but "outside".
@@ -59,144 +230,101 @@ class TreeHead(Head):
         return self.output(self.dropout(x))
 
     def forward(self, x: Tensor, batch: Batch[Tensor], sequences: Sequences) -> Scores[Tensor]:
+        """x: (n_units, width) to each tag's score, (n_units, n_tags), for Viterbi decoding."""
         return Scores(emissions=self._emissions(x, batch))
 
     def loss(self, x: Tensor, batch: Batch[Tensor], sequences: Sequences, targets: Targets[Tensor]) -> Tensor:
+        """The negative log-likelihood of the gold tags, summed over the sentences."""
         assert targets.allowed is not None
         return self.crf.loss(self._emissions(x, batch), sequences.lengths, targets.allowed)
 
 
-@dataclass(frozen=True)
-class NorgBlueprint:
-    words: WordSettings
-    grammar: bool | None
-    lemma_stamp: bool
-    pos_width: int
-    dep_width: int
-    dep_input: bool
-    grammar_dropout: float
-    input_width: int
-    encoder: str | None
-    hidden_width: int
-    depth: int
-    graph: str | None
-    graph_width: int
-    n_heads: int
-    directions: tuple[str, ...]
-    skip: bool
-    hidden_dropout: float
-    scheme: str
-    whole_documents: bool
+class NorG(Network):
+    """The whole network: words and grammar, an encoder, graph attention and a CRF."""
 
-    characters = False
+    def __init__(self, settings: "NorgSettings", sizes: Sizes) -> None:
+        grammar = GrammarEmbedding(
+            lemma_stamp=settings.lemma_stamp,
+            pos_width=settings.pos_width,
+            dep_width=settings.dep_width if settings.dep_input else 0,
+            dropout=settings.grammar_dropout,
+        )
+        input = Input(
+            word_embedding(settings.words, sizes),
+            grammar if sizes["grammar"] and grammar.width else None,
+            encoded_width=sizes["encoded_width"],
+            width=settings.input_width,
+            line_breaks=settings.whole_documents,
+        )
+        if isinstance(input.projection, nn.Linear):
+            nn.init.kaiming_uniform_(input.projection.weight)
+        encoder, width = None, input.width
+        if settings.encoder is not None:
+            width = settings.hidden_width
+            encoder = Encoder(
+                settings.encoder, input.width, width, depth=settings.depth, dropout=settings.hidden_dropout
+            )
+        super().__init__(input, encoder, TreeHead(width, settings, sizes))
+
+
+@dataclass(frozen=True, kw_only=True)
+class NorgSettings(ModelSettings):
+    """The model of the `norg` component. docs/norg.md explains the settings."""
+
+    name = "norg"
+
+    # The input
+    words: WordSettings
+    grammar: bool | None = None
+    lemma_stamp: bool = True
+    pos_width: int = 32
+    dep_width: int = 24
+    dep_input: bool = True
+    grammar_dropout: float = 0.3
+    input_width: int = 192
+    # The encoder
+    encoder: str | None = "lstm"
+    hidden_width: int = 256
+    depth: int = 1
+    # The graph layer
+    graph: str | None = "attention"
+    graph_width: int = 64
+    n_heads: int = 8
+    directions: Sequence[str] = DIRECTIONS
+    skip: bool = True
+    # The CRF
+    hidden_dropout: float = 0.3
+    scheme: str = "BMESO"
 
     def fit(self, resources: Resources) -> tuple[Sizes, Tables]:
-        check_depth(self.depth)
+        """Fit the word features, and decide whether there is any grammar to read."""
         sizes, tables = fit_words(self.words, resources)
         sizes["grammar"] = int(resources.has_grammar if self.grammar is None else self.grammar)
         return sizes, tables
 
     def features(self, sizes: Sizes, tables: Tables) -> FeatureReader:
+        """Words, and as much of their grammar as the network uses."""
         used = {"LEMMA": self.lemma_stamp, "POS": self.pos_width, "DEP": self.dep_input or self.graph}
         required = [name for name in used if used[name] and sizes["grammar"]]
         return FeatureReader(
-            windowing(sizes, whole_documents=self.whole_documents),
+            self.windowing(sizes),
             WordFeatures(self.words, sizes, tables),
             GrammarFeatures(required) if required else None,
             reads_words(self.words, sizes),
         )
 
-    def network(self, sizes: Sizes) -> Network:
-        grammar = GrammarEmbedding(
-            lemma_stamp=self.lemma_stamp,
-            pos_width=self.pos_width,
-            dep_width=self.dep_width if self.dep_input else 0,
-            dropout=self.grammar_dropout,
-        )
-        input = Input(
-            word_embedding(self.words, sizes),
-            grammar if sizes["grammar"] and grammar.width else None,
-            encoded_width=sizes["encoded_width"],
-            width=self.input_width,
-            line_breaks=self.whole_documents,
-        )
-        if isinstance(input.projection, nn.Linear):
-            nn.init.kaiming_uniform_(input.projection.weight)
-        encoder = make_encoder(
-            self.encoder, input.width, self.hidden_width, depth=self.depth, dropout=self.hidden_dropout
-        )
-        return Network(input, encoder, self._head(encoder.width if encoder else input.width, sizes))
-
-    def _head(self, width: int, sizes: Sizes) -> TreeHead:
-        graph = None
-        if self.graph and sizes["grammar"]:
-            graph = TreeLayer(
-                self.graph,
-                width,
-                self.graph_width,
-                n_heads=self.n_heads,
-                label_width=self.dep_width,
-                directions=self.directions,
-            )
-        scheme = TagScheme(self.scheme, sizes["n_labels"])
-        return TreeHead(
-            width, scheme, graph=graph, dep_width=self.dep_width, skip=self.skip, dropout=self.hidden_dropout
-        )
+    def network(self, sizes: Sizes) -> NorG:
+        """A new network with random weights."""
+        return NorG(self, sizes)
 
 
-@registry.architectures("spacy_ner_grammar.NorG.v2")
-def build_norg(
-    words: WordSettings,
-    *,
-    tok2vec: Model | None = None,
-    grammar: bool | None = None,
-    lemma_stamp: bool = True,
-    pos_width: int = 32,
-    dep_width: int = 24,
-    dep_input: bool = True,
-    grammar_dropout: float = 0.3,
-    input_width: int = 192,
-    encoder: str | None = "lstm",
-    hidden_width: int = 256,
-    depth: int = 1,
-    graph: str | None = "attention",
-    graph_width: int = 64,
-    n_heads: int = 8,
-    directions: Sequence[str] = ("down", "up"),
-    skip: bool = True,
-    hidden_dropout: float = 0.3,
-    scheme: str = "BMESO",
-    whole_documents: bool = True,
-    averaging: float = 0.998,
-    learn_rate_scale: float = 1.0,
-) -> Model:
-    """The model of the `norg` component. docs/norg.md explains the settings."""
-    blueprint = NorgBlueprint(
-        words=words,
-        grammar=grammar,
-        lemma_stamp=lemma_stamp,
-        pos_width=pos_width,
-        dep_width=dep_width,
-        dep_input=dep_input,
-        grammar_dropout=grammar_dropout,
-        input_width=input_width,
-        encoder=encoder,
-        hidden_width=hidden_width,
-        depth=depth,
-        graph=graph,
-        graph_width=graph_width,
-        n_heads=n_heads,
-        directions=tuple(directions),
-        skip=skip,
-        hidden_dropout=hidden_dropout,
-        scheme=scheme,
-        whole_documents=whole_documents,
-    )
-    return NetworkModel("norg", blueprint, tok2vec, averaging=averaging, learn_rate_scale=learn_rate_scale)
-
-
-build_norg_v1 = earlier_version(build_norg, whole_documents=False)
-registry.architectures.register("spacy_ner_grammar.NorG.v1", func=build_norg_v1)
+build_norg = register_architecture("spacy_ner_grammar.NorG.v2", NorgSettings)
+build_norg_v1 = register_architecture(
+    "spacy_ner_grammar.NorG.v1",
+    NorgSettings,
+    whole_documents=False,
+    words={"@misc": "spacy_ner_grammar.Words.v1"},
+)
 
 register_model(
     name="norg",

@@ -9,6 +9,8 @@ NO_GRAMMAR = {"lemma_stamp": False, "pos_width": 0, "dep_input": False, "graph":
 
 @dataclass(frozen=True)
 class ModelDescription:
+    """What the rest of the package needs to know of a model, without building it."""
+
     name: str
     """What `--model` calls it."""
     factory: str
@@ -24,7 +26,7 @@ class ModelDescription:
     lang: str
     """The language of its shipped configs."""
     transformer: str
-    """The pretrained encoder of its `frozen` and `transformer` configs."""
+    """The pretrained encoder of its `transformer` config."""
     with_grammar: dict[str, Any] = field(default_factory=dict)
     """The settings that make it read grammar, if it does not by default."""
     without_grammar: dict[str, Any] = field(default_factory=NO_GRAMMAR.copy)

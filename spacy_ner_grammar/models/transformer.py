@@ -1,11 +1,11 @@
-"""A transformer that is fine-tuned under any head, on a CPU too."""
+"""`Transformer.v1`: any Hugging Face encoder, fine-tuned under any of the models, on a CPU too."""
 
 import copy
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import spacy
 import torch
@@ -17,16 +17,18 @@ from ..errors import InputError
 from ..layers.int8 import use_int8
 from ..layers.transformer import WordTransformer
 from ..runtime.features.word_pieces import PieceReader
-from .blueprint import Tables
-from .shim import NetworkShim
+from .adapter import Tables, TorchShim
+from .hub import revision
 
+# What the configs of different encoders call their dropouts.
 _DROPOUTS = (
     "hidden_dropout_prob",
     "attention_probs_dropout_prob",
     "dropout",
     "attention_dropout",
+    "embedding_dropout",
+    "mlp_dropout",
 )
-_DEPTHS = "num_hidden_layers", "n_layers"
 _MOST_PIECES = 512
 
 
@@ -38,8 +40,8 @@ def _make(saved: dict[str, Any], **options: Any) -> WordTransformer:
     return WordTransformer(encoder, **options)
 
 
-class TransformerShim(NetworkShim):
-    """Its `cfg` holds the encoder's config and tokenizer, so a saved pipeline needs no model hub."""
+class TransformerShim(TorchShim):
+    """Holds the encoder. Its `cfg` has the encoder's config and tokenizer, so loading needs no model hub."""
 
     def __init__(self, make: Callable, *, int8: bool, averaging: float, learn_rate_scale: float) -> None:
         super().__init__(make, averaging=averaging, learn_rate_scale=learn_rate_scale)
@@ -47,13 +49,15 @@ class TransformerShim(NetworkShim):
         self._in_integers: WordTransformer | None = None
 
     def build(self, sizes: dict[str, Any], tables: Tables) -> None:
+        """Make the tokenizer, and an encoder with random weights."""
         from tokenizers import Tokenizer
 
         super().build(sizes, tables)
         tokenizer = Tokenizer.from_str(sizes["tokenizer"])
         self.reader = PieceReader(tokenizer, max_pieces=sizes["max_pieces"], padding_id=sizes["padding_id"])
 
-    def from_bytes(self, data: bytes) -> NetworkShim:
+    def from_bytes(self, data: bytes) -> Self:
+        """Build the encoder that `to_bytes` stored."""
         from transformers.initialization import no_init_weights
 
         # Drawing random weights that are about to be replaced takes most of a load.
@@ -62,6 +66,7 @@ class TransformerShim(NetworkShim):
 
     @property
     def predictor(self) -> WordTransformer:
+        """The module to predict with: the network, or with `int8` a copy that shares its weights."""
         if not self._int8:
             return self.network
         if self._in_integers is None:
@@ -83,8 +88,10 @@ def _pretrained(name: str) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     try:
-        encoder, report = AutoModel.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
-        tokenizer = AutoTokenizer.from_pretrained(name)
+        encoder, report = AutoModel.from_pretrained(
+            name, revision=revision(name), dtype=torch.float32, output_loading_info=True
+        )
+        tokenizer = AutoTokenizer.from_pretrained(name, revision=revision(name))
     except (OSError, ValueError) as error:
         raise InputError(f"cannot load this transformer: {error}", name) from error
     finally:
@@ -101,7 +108,7 @@ def _pretrained(name: str) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
 
 
 def _fine_tuned(folder: str) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
-    """The same, of the encoder inside a trained pipeline."""
+    """The `cfg` and the weights of the encoder inside a trained pipeline."""
     for _, pipe in spacy.load(folder).components:
         model = getattr(pipe, "model", None)
         for node in model.walk() if isinstance(model, Model) else ():
@@ -111,13 +118,23 @@ def _fine_tuned(folder: str) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
     raise InputError("this pipeline has no encoder that `--config transformer` trained", folder)
 
 
+def _adapted(config: dict[str, Any], *, n_layers: int | None, dropout: float) -> dict[str, Any]:
+    """An encoder's config with this dropout, and with at most its lowest `n_layers` layers."""
+    from transformers import CONFIG_MAPPING
+
+    config = config | {key: dropout for key in _DROPOUTS if key in config}
+    key = CONFIG_MAPPING[config["model_type"]].attribute_map.get("num_hidden_layers", "num_hidden_layers")
+    config[key] = min(n_layers or config[key], config[key])
+    if config.get("layer_types"):
+        config["layer_types"] = config["layer_types"][: config[key]]
+    return config
+
+
 def _init(
     model: Model, X: object = None, Y: object = None, *, name: str, n_layers: int | None, dropout: float
 ) -> None:
     sizes, weights = _fine_tuned(name) if Path(name, "config.cfg").is_file() else _pretrained(name)
-    config = sizes["config"] | {key: dropout for key in _DROPOUTS if key in sizes["config"]}
-    depth = next(key for key in _DEPTHS if key in config)
-    config[depth] = min(n_layers or config[depth], config[depth])
+    config = _adapted(sizes["config"], n_layers=n_layers, dropout=dropout)
     shim = model.shims[0]
     assert isinstance(shim, TransformerShim)
     shim.build(sizes | {"config": config}, {})
@@ -157,7 +174,14 @@ def build_transformer(
     averaging: float = 0.0,
     learn_rate_scale: float = 1.0,
 ) -> Model:
-    """A Hugging Face encoder, or a trained pipeline's, as a `tok2vec`. docs/training.md has the settings."""
+    """A Hugging Face encoder, or a trained pipeline's, as a `tok2vec`. docs/training.md has the settings.
+
+    An encoder with fewer layers than `n_layers` keeps all that it has. Its top layer trains, however large
+    `frozen_layers` is.
+    """
+    for setting, value in ("n_layers", n_layers or 0), ("frozen_layers", frozen_layers):
+        if value < 0:
+            raise InputError(f"{setting} is {value}, but must not be negative")
     make = partial(_make, frozen_layers=frozen_layers, mixed_precision=mixed_precision)
     shim = TransformerShim(make, int8=int8, averaging=averaging, learn_rate_scale=learn_rate_scale)
     init = partial(_init, name=name, n_layers=n_layers, dropout=dropout)

@@ -40,7 +40,7 @@ def test_a_fine_tuned_one_in_integers_is_near_floats_and_alike_in_any_batch(tiny
     np.testing.assert_allclose(new, old, atol=0.03)
 
 
-def test_a_frozen_one_in_floats_pools_as_spacy_transformers_does(tiny_bert, monkeypatch):
+def test_one_from_spacy_transformers_in_floats_pools_as_that_library_does(tiny_bert, monkeypatch):
     monkeypatch.setattr(component, "network_graphs", lambda *_, **__: {})  # The test above traces those.
     encoder = {
         "@architectures": "spacy-transformers.Tok2VecTransformer.v3",
@@ -50,7 +50,7 @@ def test_a_frozen_one_in_floats_pools_as_spacy_transformers_does(tiny_bert, monk
         "tokenizer_config": {},
         "transformer_config": {"num_hidden_layers": 1},
     }
-    nlp = with_tok2vec({"@architectures": "spacy_ner_grammar.Frozen.v1", "encoder": encoder})
+    nlp = with_tok2vec(encoder)
     np.testing.assert_allclose(
         vectors(export_pipeline(nlp, int8=False), TEXTS), vectors(nlp, TEXTS), atol=1e-4
     )

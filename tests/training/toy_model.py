@@ -1,15 +1,13 @@
 """A fourth model, whole in one file: word features under a linear layer and a CRF."""
 
 from spacy.language import Language
-from spacy.util import registry
 from thinc.api import Model
 from torch import nn
 
 from spacy_ner_grammar.layers.crf import ConstrainedCRF
-from spacy_ner_grammar.layers.input import Input
+from spacy_ner_grammar.layers.embeddings import Input
 from spacy_ner_grammar.layers.network import Head, Network
-from spacy_ner_grammar.models.adapter import NetworkModel
-from spacy_ner_grammar.models.blueprint import windowing
+from spacy_ner_grammar.models.adapter import ModelSettings, register_architecture
 from spacy_ner_grammar.models.table import register_model
 from spacy_ner_grammar.models.words import fit_words, word_embedding, word_settings
 from spacy_ner_grammar.pipeline.flat import SCORE_WEIGHTS, FlatPipe
@@ -34,16 +32,14 @@ class ToyHead(Head):
         return self.crf.loss(self.output(x), sequences.lengths, targets.allowed)
 
 
-class ToyBlueprint:
-    characters = False
+class ToySettings(ModelSettings):
+    name = "toy"
 
     def fit(self, resources):
         return fit_words(WORDS, resources)
 
     def features(self, sizes, tables):
-        return FeatureReader(
-            windowing(sizes, whole_documents=True), WordFeatures(WORDS, sizes, tables), None, True
-        )
+        return FeatureReader(self.windowing(sizes), WordFeatures(WORDS, sizes, tables), None, True)
 
     def network(self, sizes):
         words = word_embedding(WORDS, sizes)
@@ -51,9 +47,7 @@ class ToyBlueprint:
         return Network(input, None, ToyHead(input.width, TagScheme("BMESO", sizes["n_labels"])))
 
 
-@registry.architectures("toy.Toy.v1")
-def build_toy(tok2vec: Model | None = None) -> Model:
-    return NetworkModel("toy", ToyBlueprint(), tok2vec, averaging=0.0, learn_rate_scale=1.0)
+register_architecture("toy.Toy.v1", ToySettings, averaging=0.0)
 
 
 class Toy(FlatPipe):

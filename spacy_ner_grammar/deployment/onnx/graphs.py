@@ -1,26 +1,27 @@
-"""The graphs of a trained component: one for its words, and one for the rest of its network."""
+"""The ONNX graphs of a trained component: one for its words, one for its network, one for any transformer."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from spacy.tokens import Doc
+from thinc.api import Model
 from torch import Tensor, nn
 
-from ...layers.embeddings import HashEmbedding
+from ...errors import InputError
+from ...layers.embeddings import HashEmbedding, Input
 from ...layers.encoders import Bidirectional
-from ...layers.input import Input
-from ...layers.int8 import INPUT_LEVELS
+from ...layers.int8 import INPUT_LEVELS, use_floats
 from ...layers.network import Network
-from ...models.adapter import BlueprintShim
-from ...models.grid_head import Side
+from ...models.adapter import ModelShim
+from ...models.encoding import FROZEN, span_limit
+from ...models.tcaa import Side
+from ...models.transformer import TransformerShim
 from ...runtime.arrays import Batch, Words
 from ...runtime.exported.parts import NETWORK, WORDS
 from ...runtime.units import Units
-from .grid import WideSide, has_ranked_attention
-from .integers import IntegerLinear, IntegerTable
-from .recurrent import IntegerLstm, Recurrent
+from .layers import IntegerLinear, IntegerLstm, IntegerTable, Recurrent, WideSide, has_ranked_attention
 from .tracing import Function, replaced, trace
 
 # Below this many weights, scaling a layer's input costs more than integers save.
@@ -28,6 +29,14 @@ _LEAST_WEIGHTS = 1 << 15
 # A cached word's row and an LSTM's input are clipped this far past the largest value in the sample.
 _HEADROOM = 1.25
 _N_EXAMPLE_MATCHES = 5
+_MOST_PIECES = 8192
+_REFUSAL = (
+    "this tok2vec cannot be exported. Those that can are spacy_ner_grammar.Transformer.v1, and a "
+    "Tok2VecTransformer with BoundedSpans and reduce_mean. Distil the pipeline, and export the student."
+)
+
+
+# The words and the network
 
 
 def _project(network: Network, words: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -58,7 +67,7 @@ def _score_from_levels(network: Network, batch: dict[str, Tensor], *, step: floa
     return _score(network, batch | {"projected": batch["projected"].float() * step})
 
 
-def _example(shim: BlueprintShim, docs: list[Doc]) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+def _example(shim: ModelShim, docs: list[Doc]) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """The Docs' words, and the Docs as one batch for prediction."""
     features = shim.features
     attributes = features.context.attributes if features.context else ()
@@ -118,8 +127,11 @@ def _in_integers(name: str, layer: nn.Module, peaks: dict[str, float]) -> nn.Mod
 
 
 @torch.no_grad()
-def network_graphs(shim: BlueprintShim, sample: list[Doc], *, int8: bool) -> dict[str, bytes]:
-    """By file name. `sample` is several Docs of varied words, which set the range of an 8-bit LSTM."""
+def network_graphs(shim: ModelShim, sample: list[Doc], *, int8: bool) -> dict[str, bytes]:
+    """The graphs of the words and the network, by file name.
+
+    `sample` is several Docs of varied words, which set the range of an 8-bit LSTM.
+    """
     words, batch = _example(shim, sample)
     outputs, peaks = _run(shim.network, batch)
     network = replaced(shim.network, partial(_in_integers, peaks=peaks) if int8 else _in_floats)
@@ -135,3 +147,72 @@ def network_graphs(shim: BlueprintShim, sample: list[Doc], *, int8: bool) -> dic
     if words:
         graphs[WORDS] = trace(projector, project, words, ["projected"], ragged=("spelling", "spelled"))
     return graphs
+
+
+# The transformer
+
+
+class Transformer(NamedTuple):
+    """A Hugging Face encoder, with what its export needs beside the graph.
+
+    `tokenizer` is JSON for the `tokenizers` library. `settings` are for `ExportedTransformer`.
+    """
+
+    encoder: nn.Module
+    tokenizer: str
+    settings: dict[str, Any]
+
+
+def _from_spacy_transformers(model: Model) -> Transformer:
+    inner: list[Any] = [node for node in model.walk() if "get_spans" in node.attrs]
+    pooling = model.layers[-1] if model.layers else model
+    if len(inner) != 1 or [node.name for node in pooling.walk()] != ["trfs2arrays", "reduce_mean"]:
+        raise InputError(_REFUSAL)
+    encoder, tokenizer = inner[0].transformer, inner[0].tokenizer
+    span_pieces = span_limit(inner[0].attrs["get_spans"])
+    if not span_pieces or not hasattr(tokenizer, "backend_tokenizer"):
+        raise InputError(_REFUSAL)
+    settings = {
+        "width": encoder.config.hidden_size,
+        "max_pieces": min(tokenizer.model_max_length, _MOST_PIECES),
+        "padding_id": tokenizer.pad_token_id,
+        "span_pieces": span_pieces,
+    }
+    return Transformer(encoder, tokenizer.backend_tokenizer.to_str(), settings)
+
+
+def find_transformer(tok2vec: Model) -> Transformer:
+    """The transformer inside a component's `tok2vec`. Any other kind of encoder is refused."""
+    shim = tok2vec.shims[0] if tok2vec.shims else None
+    if isinstance(shim, TransformerShim):
+        settings = {name: shim.cfg[name] for name in ("max_pieces", "padding_id")}
+        return Transformer(
+            shim.network.encoder, shim.cfg["tokenizer"], settings | {"width": shim.network.width}
+        )
+    if tok2vec.name == FROZEN:
+        return find_transformer(tok2vec.layers[0])
+    return _from_spacy_transformers(tok2vec)
+
+
+def _encode(encoder: nn.Module, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {"vectors": encoder(input_ids=inputs["ids"]).last_hidden_state}
+
+
+def _encoder_in_integers(encoder: nn.Module) -> nn.Module:
+    copied = replaced(
+        encoder,
+        lambda _, layer: IntegerLinear(layer.weight, layer.bias) if isinstance(layer, nn.Linear) else None,
+    )
+    copied.set_input_embeddings(IntegerTable(copied.get_input_embeddings().weight))
+    return copied
+
+
+@torch.no_grad()
+def transformer_graph(encoder: nn.Module, *, int8: bool) -> bytes:
+    """From `ids`, (n_sequences, length) with no padding, to the last layer's `vectors`."""
+    copied = _encoder_in_integers(encoder) if int8 else replaced(encoder, lambda name, layer: None)
+    use_floats(copied)
+    # The other kinds of attention export with steps that only masks need.
+    copied.set_attn_implementation("eager")
+    example = {"ids": np.zeros((2, 7), dtype=np.int64)}
+    return trace(copied, _encode, example, ["vectors"], ragged=("ids",))

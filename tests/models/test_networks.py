@@ -9,11 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from spacy_ner_grammar.layers.embeddings import N_PARTS_OF_SPEECH
-from spacy_ner_grammar.models.bem import BemBlueprint, build_bem
-from spacy_ner_grammar.models.grid_head import GridHead
-from spacy_ner_grammar.models.norg import build_norg
-from spacy_ner_grammar.models.tcaa import build_tcaa_v2
+from spacy_ner_grammar.models.bem import BemSettings, build_bem
+from spacy_ner_grammar.models.norg import N_PARTS_OF_SPEECH, build_norg
+from spacy_ner_grammar.models.tcaa import GridHead, build_tcaa_v2
 from spacy_ner_grammar.models.words import word_settings
 from spacy_ner_grammar.runtime.arrays import Batch, Targets, Words
 from spacy_ner_grammar.runtime.decoding.paths import encode_entities
@@ -22,12 +20,12 @@ SIZES = {"n_labels": 2, "vector_width": 5, "encoded_width": 3, "grammar": 1, "ma
 WORDS = word_settings(attributes=("LOWER", "SHAPE"), attribute_width=4, n_rows=50, character_width=6)
 WIDTHS = {"input_width": 8, "hidden_width": 8}
 NORG = build_norg(
-    WORDS, pos_width=4, dep_width=4, depth=2, graph_width=8, n_heads=2, scheme="BIO", **WIDTHS
-).shim.blueprint
-BEM = build_bem(character_width=4, word_width=4, attention_width=4, encoder="gru", **WIDTHS).shim.blueprint
+    words=WORDS, pos_width=4, dep_width=4, depth=2, graph_width=8, n_heads=2, scheme="BIO", **WIDTHS
+).settings
+BEM = build_bem(character_width=4, word_width=4, attention_width=4, encoder="gru", **WIDTHS).settings
 TCAA = build_tcaa_v2(
-    WORDS, grid_width=6, triaffine_width=4, rank=0, biaffine_width=4, neighbour_weight=0.0, **WIDTHS
-).shim.blueprint
+    words=WORDS, grid_width=6, triaffine_width=4, rank=0, biaffine_width=4, neighbour_weight=0.0, **WIDTHS
+).settings
 VARIANTS = {
     "norg": NORG,
     "norg gcn": replace(NORG, graph="gcn", encoder="gru", skip=False),
@@ -53,7 +51,7 @@ VARIANTS = {
 LENGTHS = [3, 11, 1, 2, 6]
 
 
-def random_sentence(length, blueprint):
+def random_sentence(length, settings):
     """Every feature that the network reads, with a row for each unit. Each unit is a match of its own."""
     position, width = torch.arange(length), SIZES["vector_width"]
     rows = {
@@ -71,10 +69,10 @@ def random_sentence(length, blueprint):
         "match_vectors": torch.randn(length, width),
         "match_kinds": torch.randint(20, (length,)),
     }
-    if isinstance(blueprint, BemBlueprint) and blueprint.characters:
+    if isinstance(settings, BemSettings) and settings.characters:
         rows["attributes"] = rows["attributes"][:, :1]
         del rows["spelling"], rows["spelled"]
-    elif isinstance(blueprint, BemBlueprint):
+    elif isinstance(settings, BemSettings):
         rows["spelling"] = torch.randn(length, length, width)
         del rows["attributes"]
     return rows
@@ -113,13 +111,13 @@ def make_targets(head, length):
     )
 
 
-def build(blueprint):
-    return blueprint.network(SIZES).eval()
+def build(settings):
+    return settings.network(SIZES).eval()
 
 
-def example(blueprint):
-    network = build(blueprint)
-    sentences = [random_sentence(length, blueprint) for length in LENGTHS]
+def example(settings):
+    network = build(settings)
+    sentences = [random_sentence(length, settings) for length in LENGTHS]
     return network, sentences, [make_targets(network.head, length) for length in LENGTHS]
 
 

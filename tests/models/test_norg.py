@@ -1,8 +1,10 @@
+"""NorG's graph layers."""
+
 import pytest
 import torch
 from torch.testing import assert_close
 
-from spacy_ner_grammar.layers.graph import KINDS, TreeLayer
+from spacy_ner_grammar.models.norg import GRAPHS, TreeLayer
 
 # Unit 1 is the root; 0, 3 and 4 are leaves.
 HEADS = torch.tensor([1, 1, 1, 2, 2])
@@ -28,7 +30,7 @@ def labels():
 
 
 @pytest.mark.parametrize("direction", ["down", "up"])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", GRAPHS)
 def test_a_unit_reaches_itself_and_exactly_its_neighbours_in_that_direction(kind, direction, x, labels):
     layer = build(kind, (direction,))
     before = layer(x, HEADS, labels)
@@ -41,14 +43,14 @@ def test_a_unit_reaches_itself_and_exactly_its_neighbours_in_that_direction(kind
     assert reached == arcs | {(unit, unit) for unit in range(5)}
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", GRAPHS)
 @pytest.mark.parametrize("heads", [[1, 1, 1, 2, 1], [1, 2, 2, 2, 2]], ids=["moved", "reversed"])
 def test_changing_one_arc_changes_the_output(kind, heads, x, labels):
     layer = build(kind)
     assert changed_rows(layer(x, HEADS, labels), layer(x, torch.tensor(heads), labels))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", GRAPHS)
 def test_both_directions_are_each_direction_side_by_side(kind, x, labels):
     both, parts = build(kind), []
     for direction in "down", "up":
@@ -104,7 +106,7 @@ def test_the_other_kinds_ignore_labels(kind, x, labels):
     assert_close(layer(x, HEADS, labels), layer(x, HEADS, -labels))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", GRAPHS)
 def test_units_with_no_arcs_at_all_are_read_one_by_one(kind, x, labels):
     layer = build(kind)
     assert_close(layer(x, torch.arange(5), labels)[:1], layer(x[:1], torch.arange(1), labels[:1]))

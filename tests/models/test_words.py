@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from spacy_ner_grammar.models.piece_table import fit_piece_table
+from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.models.words import fit_subword_embeddings
 from spacy_ner_grammar.runtime.features.piece_table import PieceTable, pack_pieces
 
 PIECES = ["▁", "a", "b", "▁a", "ab", "▁abb", "ba", "bab"]
@@ -50,7 +51,7 @@ def save_transformer(folder, pieces):
 
 def test_a_name_that_no_word_uses_is_kept_if_it_is_in_the_languages_alphabet(tmp_path):
     save_transformer(tmp_path, ["A", "a", "b", "▁Abba", "▁abba", "▁Анна"])
-    tables = fit_piece_table(str(tmp_path), ["Aab"] * 20, n_pieces=10, width=2)
+    tables = fit_subword_embeddings(str(tmp_path), ["Aab"] * 20, n_pieces=10, width=2)
     assert sorted(tables["piece_names"].tobytes().decode().split()) == ["A", "a", "b", "▁", "▁Abba"]
 
 
@@ -73,9 +74,33 @@ def test_the_commonest_pieces_are_saved_with_the_model(name, tmp_path):
     assert tiny.found(spacy.load(tmp_path / "saved")(text), name) == sorted(entities)
 
 
-def test_offline_the_model_says_so_and_trains_without(monkeypatch, caplog):
+@pytest.fixture
+def offline(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    nlp = tiny.overfit("norg", {"words": {"pieces": "nobody/not-at-hand"}})
-    assert "Training without a piece table" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["FacebookAI/xlm-roberta-bsae", "./no/such/folder", "."])
+def test_a_name_or_folder_with_no_transformer_is_an_error(name, offline):
+    with pytest.raises(InputError, match="`pieces`"):
+        tiny.overfit("norg", {"words": {"pieces": name}})
+
+
+def test_a_default_transformer_is_downloaded_at_its_pinned_commit(monkeypatch, tmp_path):
+    save_transformer(tmp_path, ["a", "b"])
+    asked = set()
+
+    def download(name, file, revision):
+        asked.add((name, revision))
+        return tmp_path / file
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    assert fit_subword_embeddings("FacebookAI/xlm-roberta-base", ["ab"], n_pieces=3, width=2)
+    assert asked == {("FacebookAI/xlm-roberta-base", "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089")}
+
+
+def test_offline_the_default_model_says_so_and_trains_without(offline, caplog):
+    nlp = tiny.overfit("norg", {"words": {"pieces": "FacebookAI/xlm-roberta-base"}})
+    assert "Training goes on without subword embeddings" in caplog.text
     text, entities = tiny.CORPORA["norg"][0]
     assert tiny.found(tiny.run(nlp, text), "norg") == sorted(entities)

@@ -1,3 +1,5 @@
+"""BEM-NER's lexicon matches and window attention, against plain loops."""
+
 import math
 from itertools import combinations
 
@@ -8,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from spacy_ner_grammar.layers.embeddings import MatchEmbedding
+from spacy_ner_grammar.models.bem import MatchEmbedding, WindowAttention
 from spacy_ner_grammar.runtime.arrays import Batch
 from spacy_ner_grammar.runtime.features.lexicon import MAX_WORD_LENGTH, Lexicon, pack_lexicon, prefix_keys
 from spacy_ner_grammar.runtime.features.words import spell
@@ -47,7 +49,7 @@ def test_unknown_words_are_zero():
     assert not LEXICON.look_up(np.concatenate([keys, beyond_the_table])).any()
 
 
-def plain_loop(layer, text):
+def matches_by_loop(layer, text):
     """Each character's weighted mean of the words that begin at it, run through it and end at it."""
     sums, totals = torch.zeros(len(text), 3, layer.width // 3), torch.zeros(len(text))
     kinds = layer.kinds.weight.unflatten(0, (MAX_WORD_LENGTH, -1))
@@ -72,8 +74,36 @@ def plain_loop(layer, text):
 def test_matches_equal_a_plain_loop_over_each_sentence(texts):
     layer = MatchEmbedding(4, 5, word_dropout=0.5).eval()
     sequences = tiny.sequences([len(text) for text in texts])
-    expected = torch.cat([plain_loop(layer, text) for text in texts])
+    expected = torch.cat([matches_by_loop(layer, text) for text in texts])
     matches = LEXICON.matches(spell(["".join(texts)])[0], sequences.remaining.numpy())
     batch = Batch(sequences.mask, sequences.slots)
     batch.match_vectors, batch.match_kinds, batch.match_places = map(torch.from_numpy, matches)
     assert_close(layer(batch), expected)
+
+
+def attention_by_loop(layer, sentence, window):
+    """Neighbour m scores v . tanh(W1 x_k + W2 x_m), and each place in the window has its own linear map."""
+    v, w1, w2 = layer.score.weight[0], layer.centre.weight, layer.neighbour.weight
+    maps, reach = layer.positions.weight.chunk(window, dim=1), window // 2
+    for k, centre in enumerate(sentence):
+        near = [m for m in range(len(sentence)) if abs(m - k) <= reach]
+        weights = torch.stack([v @ torch.tanh(w1 @ centre + w2 @ sentence[m]) for m in near]).softmax(0)
+        terms = [
+            maps[m - k + reach] @ (weight * sentence[m]) for m, weight in zip(near, weights, strict=True)
+        ]
+        yield sum(terms) + layer.positions.bias
+
+
+@pytest.mark.parametrize("window", [1, 3, 5])
+@pytest.mark.parametrize("lengths", [[1], [9], [2, 8, 1, 5]], ids=str)
+def test_it_equals_a_plain_loop_over_each_sentence(window, lengths):
+    layer = WindowAttention(4, 6, window=window, attention_width=3)
+    x = torch.randn(sum(lengths), 4)
+    expected = [row for sentence in x.split(lengths) for row in attention_by_loop(layer, sentence, window)]
+    assert_close(layer(x, tiny.sequences(lengths)), torch.stack(expected))
+
+
+@pytest.mark.parametrize("window", [-1, 0, 4])
+def test_a_window_with_no_centre_is_refused(window):
+    with pytest.raises(ValueError, match=f"window is {window}"):
+        WindowAttention(4, 6, window=window, attention_width=3)

@@ -3,7 +3,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoConfig, AutoModel
 
-from spacy_ner_grammar.layers.padding import SkipPadding
+from spacy_ner_grammar.layers.transformer import SkipPadding
 
 SIZES = {"vocab_size": 30, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 MASK = torch.arange(9) < torch.tensor([9, 2, 5])[:, None]
