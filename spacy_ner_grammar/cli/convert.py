@@ -7,15 +7,19 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError
+from ..files import check_outputs
+from ..formats import check_docs_output, read_docs, write_docs
+from ..formats.collection import allow_long_cells
 from ..formats.detection import FORMATS
 from ..formats.labels import LABELS_HELP
 
 
 def convert(
-    input_path: Annotated[
-        Path, typer.Argument(metavar="INPUT", help="An annotation file, a .gz, a .zip or a folder.")
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="Annotation files, folders or archives, the latest last."),
     ],
-    output: Annotated[Path, typer.Argument(metavar="OUTPUT", help="The .spacy file to write.")],
+    output: Annotated[Path, typer.Argument(metavar="OUTPUT", help="A .spacy, .jsonl or .json file.")],
     lang: Annotated[str, typer.Option(help="The text's language code, such as en, nb or zh.")],
     format: Annotated[
         str | None,
@@ -34,17 +38,18 @@ def convert(
     tag_names: Annotated[
         str | None, typer.Option(help="The names of tags that are numbers, from 0, as in O,B-PER,I-PER.")
     ] = None,
+    tool: Annotated[
+        str | None, typer.Option(help="Write tasks for label-studio (.json), or prodigy or doccano (.jsonl).")
+    ] = None,
 ) -> None:
-    """Convert annotation files to spaCy's DocBin, and report what they hold."""
-    if output.suffix != ".spacy" or output.is_dir():
-        raise InputError("the output must be a file whose name ends in .spacy", output)
-    if output.resolve() == input_path.resolve():
-        raise InputError("the output would overwrite the input", output)
+    """Convert annotation files to spaCy's DocBin, JSONL or a tool's tasks, and report what they hold."""
+    check_docs_output(output, tool)
+    check_outputs([output], inputs)
+    for path in inputs:
+        if not path.exists():
+            raise InputError("no such file or folder", path)
 
     import spacy
-
-    from ..formats import read_docs, write_docs
-    from ..formats.texts.files import allow_long_cells
 
     try:
         nlp = spacy.blank(lang.lower())
@@ -52,7 +57,7 @@ def convert(
         raise InputError(f"cannot set up the language {lang!r} (xx suits any language): {error}") from None
     allow_long_cells()
     docs, report = read_docs(
-        input_path,
+        inputs,
         nlp,
         format=format,
         strict=strict,
@@ -63,7 +68,9 @@ def convert(
         text_field=text_field,
         tag_names=tag_names,
     )
-    write_docs(docs, output)
+    write_docs(docs, output, tool=tool)
+    if report.discontinuous and tool in ("prodigy", "doccano"):
+        typer.echo(f"{tool} has no discontinuous entities, so each fragment is written as an entity.")
     # A console or a pipe may lack the characters of a label or a quotation.
     encoding = sys.stdout.encoding or "utf-8"
     typer.echo(f"{report}\nWrote {output}".encode(encoding, "backslashreplace").decode(encoding))

@@ -36,12 +36,16 @@ class Rule(Enum):
 
 
 class Version(NamedTuple):
-    """Marks a document as one annotation of a task. One that is `final` was approved over the others."""
+    """Marks a document as one annotation of a task. One that is `final` was approved over the others.
+
+    `member` tells annotators apart where one record holds the work of several.
+    """
 
     task: Hashable
     rule: Rule
     time: str = ""
     final: bool = False
+    member: int = 0
 
     @property
     def rank(self) -> tuple[bool, str]:
@@ -154,3 +158,8 @@ def group(sentences: Iterable[Sentence], *, spaced: bool, marked: bool = True) -
             groups.append([])
         groups[-1].append(sentence)
     return (join(members, spaced=spaced, marked=marked) for members in groups)
+
+
+def is_spaced(lang: str) -> bool:
+    """Whether the language puts spaces between its words."""
+    return lang not in ("zh", "ja")

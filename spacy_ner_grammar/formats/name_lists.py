@@ -2,43 +2,57 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..runtime.names import LONGEST_NAME, Name
-from .texts.files import InputFile, read_file
-from .texts.kinds import InputFormat
-from .texts.records import Reject, matching_names
+from .collection import SUFFIXES, InputFile, Reject, read_file
+from .records import matching_names
+from .streams import suffix_of
 
 NAME_LIST_SUFFIXES = (".csv", ".tsv", ".jsonl")
 _NAME_FIELDS = ("pattern", "name", "text")
+_ID_FIELDS = ("kb_id", "id")
 _EXPECTED = "A list of names has the columns `name` and `label`, or is JSONL with `pattern` and `label`"
 
 
-def _entries(path: Path) -> Iterator[tuple[str | list, str, int | None]]:
-    """Each entry's name or token pattern, its label and its line."""
-    if path.suffix.lower() not in NAME_LIST_SUFFIXES:
+class _Entry(NamedTuple):
+    """`pattern` is a name, or a list with a pattern for each token. `id` is empty if it has none."""
+
+    pattern: str | list
+    label: str
+    id: str
+    line: int
+
+
+def _field(fields: dict[str, Any], names: tuple[str, ...]) -> Any:
+    return next((fields[found] for name in names for found in matching_names(fields, name)), None)
+
+
+def _entries(path: Path) -> Iterator[_Entry]:
+    if suffix_of(path) not in NAME_LIST_SUFFIXES:
         raise InputError(f"a list of names must end in one of {', '.join(NAME_LIST_SUFFIXES)}", path)
-    file = InputFile(path, str(path), InputFormat(path.suffix.lower().lstrip(".")))
     is_empty = True
-    for item in read_file(file, "label", in_folder=False):
+    for item in read_file(InputFile(path, str(path), SUFFIXES[suffix_of(path)]), "label", in_folder=False):
         if isinstance(item, Reject):
             raise InputError(f"{item.reason}. {_EXPECTED}.", item.file, item.line)
-        fields = [found for name in _NAME_FIELDS for found in matching_names(item.fields, name)]
-        pattern = item.fields[fields[0]] if fields else None
+        pattern, name_id = _field(item.fields, _NAME_FIELDS), _field(item.fields, _ID_FIELDS)
         if isinstance(pattern, str):
             pattern = " ".join(pattern.split())
         if not pattern or not isinstance(pattern, str | list) or not item.text.strip():
             raise InputError(f"no name or no label. {_EXPECTED}.", item.file, item.line)
         is_empty = False
-        yield pattern, item.text.strip(), item.line
+        yield _Entry(pattern, item.text.strip(), "" if name_id is None else str(name_id).strip(), item.line)
     if is_empty:
         raise InputError(f"holds no names. {_EXPECTED}.", path)
 
 
 def read_patterns(path: Path) -> list[dict[str, Any]]:
     """The list as patterns for an `entity_ruler`."""
-    return [{"label": label, "pattern": pattern} for pattern, label, _ in _entries(path)]
+    return [
+        {"label": entry.label, "pattern": entry.pattern} | ({"id": entry.id} if entry.id else {})
+        for entry in _entries(path)
+    ]
 
 
 def _spelled_out(tokens: list, label: str) -> Name | None:
@@ -53,7 +67,7 @@ def _spelled_out(tokens: list, label: str) -> Name | None:
 
 def read_names(path: Path) -> Iterator[Name]:
     """The list as plain names. A token pattern that uses LOWER matches in any letter case."""
-    for pattern, label, line in _entries(path):
+    for pattern, label, _, line in _entries(path):
         name = Name(pattern, label) if isinstance(pattern, str) else _spelled_out(pattern, label)
         if name is None or not name.text.strip():
             raise InputError(

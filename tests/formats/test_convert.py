@@ -4,12 +4,13 @@ import sys
 
 import pytest
 import typer
+from formats.gold_view import entities, jsonl
 from spacy.tokens import DocBin
 from typer.testing import CliRunner
 
 from spacy_ner_grammar.cli.convert import convert
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.formats import write_docs
+from spacy_ner_grammar.formats import read_docs, write_docs
 
 NESTED = "Bodø B-ORG B-LOC\nHavn I-ORG O\nog O O\nOla I-人名 O\n"
 
@@ -44,7 +45,9 @@ def test_every_line_of_a_repeated_repair_is_listed(run, tmp_path):
         ("in.txt out.spacy --lang xx --format json", "in.txt:1: not valid JSON"),
         ("in.txt out.spacy --lang xx --format bio", "--format must be one of bioc, brat, columns"),
         ("in.txt out.spacy --lang norsk", "language 'norsk'"),
-        ("in.txt out.json --lang xx", "ends in .spacy"),
+        ("in.txt out.csv --lang xx", "ends in .spacy, .jsonl or .json"),
+        ("in.txt out.json --lang xx --tool doccano", "a .jsonl file for Prodigy or doccano"),
+        (". out.spacy --lang xx", "lies inside the input"),
         ("absent.txt out.spacy --lang xx", "no such file"),
     ],
 )
@@ -67,6 +70,21 @@ def test_labels_are_mapped(run):
 
 
 def test_write_docs_refuses_a_name_that_promises_another_format(tmp_path):
-    with pytest.raises(InputError, match=r"out\.jsonl: .* must end in \.spacy"):
-        write_docs([], tmp_path / "out.jsonl")
+    with pytest.raises(InputError, match=r"out\.conll: .* ends in \.spacy"):
+        write_docs([], tmp_path / "out.conll")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_later_input_corrects_an_earlier_one(run, tmp_path, blank):
+    (tmp_path / "fixed.jsonl").write_text(jsonl({"text": "Bodø Havn og Ola", "spans": [[13, 16, "PER"]]}))
+    (tmp_path / "more.txt").write_text("Kari B-PER\nsover O\n")
+    assert "in.txt:1: left out a text that a later input corrects" in run(
+        "in.txt more.txt fixed.jsonl out.spacy --lang xx"
+    )
+    assert entities(*read_docs("out.spacy", blank("xx"))[0]) == [("Kari", "PER"), ("Ola", "PER")]
+
+
+def test_a_link_to_the_input_is_not_written_to(run, tmp_path):
+    (tmp_path / "out.jsonl").symlink_to("in.txt")
+    with pytest.raises(InputError, match="overwrite the input"):
+        run("in.txt out.jsonl --lang xx")

@@ -3,11 +3,11 @@
 import gc
 
 import pytest
+from spacy.vocab import Vocab
 
 from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.formats.reading import parse_files
-from spacy_ner_grammar.formats.report import Report
-from spacy_ner_grammar.formats.source import Options, Source
+from spacy_ner_grammar.formats.source import Options, Report, Source
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +35,7 @@ def no_cycle_collection():
 def parsed(path):
     """Without building Docs, which takes most of the time."""
     report = Report()
-    found, _ = parse_files(Source(path, Options(), report))
+    found, _ = parse_files(Source(path, Options(), report), Vocab())
     return [document for document, _ in found], report
 
 

@@ -9,7 +9,7 @@ import pytest
 from formats.gold_view import entities, jsonl
 
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.formats import read_docs, source
+from spacy_ner_grammar.formats import read_docs, streams
 
 NAMES = ["O", "B-PER", "I-PER", "B-LOC"]
 CLASSES = {"names": NAMES, "_type": "ClassLabel"}
@@ -126,7 +126,7 @@ def test_a_chinese_sentence_has_a_tag_for_each_character(read):
     ids=lambda value: str(value)[:20],
 )
 def test_refusals(read, monkeypatch, name, content, cause):
-    monkeypatch.setattr(source, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(streams, "MAX_BYTES", 2**20)
     with pytest.raises(InputError, match=cause):
         read(name, content)
 

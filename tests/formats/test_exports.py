@@ -9,7 +9,7 @@ import pytest
 from formats.gold_view import entities, jsonl, notes
 
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.formats import read_docs, source
+from spacy_ner_grammar.formats import read_docs, streams
 
 TEXT = "Kari bor i Bodø"
 KARI, BODO = [0, 4, "PER"], [11, 15, "LOC"]
@@ -154,11 +154,18 @@ def test_doccanos_metadata_is_not_gold(read):
     assert entities(*read("a.jsonl", content, spans_key="entities")[0]) == [("bor", "ORG")]
 
 
-def test_two_lists_of_spans_are_united_only_as_a_repair(read):
-    content = jsonl({"text": TEXT, "spans": [span(*KARI)], "entities": [span(*BODO)]})
-    assert entities(*read("a.jsonl", content)[0]) == BOTH
-    with pytest.raises(InputError, match="united several lists"):
-        read("a.jsonl", content, strict=True)
+@pytest.mark.parametrize("keys", [("spans", "entities"), ("first", "second")])
+@pytest.mark.parametrize("text", [{"text": TEXT}, {"tokens": list(TEXT.replace(" ", "_"))}])
+def test_two_lists_of_spans_need_a_choice(read, text, keys):
+    content = jsonl({**text, keys[0]: [span(*KARI)], keys[1]: [span(*BODO)]})
+    with pytest.raises(InputError, match=f"a.jsonl:1: .*'{keys[0]}' or '{keys[1]}'.*--spans-key"):
+        read("a.jsonl", content)
+    assert [label for _, label in entities(*read("a.jsonl", content, spans_key=keys[1])[0])] == ["LOC"]
+
+
+@pytest.mark.parametrize("other", [{"label": []}, {"label": [KARI]}, {"model_predictions": [span(*BODO)]}])
+def test_an_empty_list_a_copy_or_a_prediction_is_no_rival(read, other):
+    assert entities(*read("a.jsonl", jsonl({"text": TEXT, "spans": [span(*KARI)], **other}))[0]) == BOTH[:1]
 
 
 def answer(*spans, **more):
@@ -240,7 +247,7 @@ def test_a_zip_may_hold_brat_pairs_and_says_when_it_holds_several_splits(read):
     ],
 )
 def test_archives_that_are_refused(read, monkeypatch, files, cause):
-    monkeypatch.setattr(source, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(streams, "MAX_BYTES", 2**20)
     with pytest.raises(InputError, match=cause):
         read("a.zip", zipped(files))
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.formats import source
+from spacy_ner_grammar.formats import streams
 
 GOOD = {"text": "Kari", "label": [[0, 4, "PER"]]}
 WORD = "{}\tKari" + "\t_" * 7 + "\t{}\n"
@@ -79,7 +79,7 @@ def test_the_message_names_the_file_line_and_cause(read, name, content, line, ca
     ("name", "pack"), [("a", bytes), ("a.gz", gzip.compress), ("a.spacy", zlib.compress)]
 )
 def test_the_size_limit_counts_bytes_after_decompression(read, monkeypatch, name, pack):
-    monkeypatch.setattr(source, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(streams, "MAX_BYTES", 2**20)
     with pytest.raises(InputError, match="limit of 1 MB"):
         read(name, pack(b"Kari B-PER\n" * 100_000))
 

@@ -1,38 +1,4 @@
-"""Choosing the writer from the output's extension."""
-
-from pathlib import Path
-
-from ...errors import InputError
-from ..texts.collection import Collection
-from ..texts.files import suffix_of
-from .base import Writer
-from .entity_table import EntityTableWriter
-from .jsonl import JsonlWriter
-from .label_studio import LabelStudioWriter
-
-
-def check_extension(output: Path) -> None:
-    is_text = suffix_of(output) in (".jsonl", ".csv", ".json") and output.suffix.lower() != ".xz"
-    if not is_text and output.suffix.lower() not in (".parquet", ".spacy"):
-        raise InputError(
-            "the output's extension sets its format: .jsonl, .csv (a row an entity), .json (Label Studio), "
-            "any of those with .gz, .parquet or .spacy.",
-            output,
-        )
-
-
-def choose_writer(output: Path, collection: Collection, model_version: str) -> Writer:
-    match suffix_of(output):
-        case ".csv":
-            return EntityTableWriter()
-        case ".json":
-            return LabelStudioWriter(model_version)
-        case ".parquet":
-            from .parquet import ParquetWriter, known_types
-
-            return ParquetWriter(collection.text_field, known_types(collection))
-        case ".spacy":
-            from .docbin import DocBinWriter
-
-            return DocBinWriter()
-    return JsonlWriter()
+from . import (
+    check_extension,  # noqa: F401  # MOVED
+    choose_writer,  # noqa: F401  # MOVED
+)

@@ -17,8 +17,9 @@ import srsly
 from spacy.tokens import DocBin
 from srsly.msgpack import Packer
 
-from ..texts.records import with_field
-from .base import Annotated, Payloads, plain
+from ..collection import with_field
+from ..records import plain
+from .base import Annotated, Payloads
 
 # spaCy reads a DocBin whole, at about 100 bytes a token, and its format ends at a few gigabytes.
 FILE_TOKENS = 10_000_000

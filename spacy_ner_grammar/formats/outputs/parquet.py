@@ -10,10 +10,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..texts.collection import Collection
-from ..texts.files import open_bytes
-from ..texts.kinds import InputFormat
-from ..texts.records import free_name, with_field
+from ..collection import Collection, InputFormat, free_name, with_field
+from ..streams import DAMAGED, open_bytes
 from .base import Annotated, Payloads, to_json
 
 SPANS = pa.list_(
@@ -23,6 +21,8 @@ SPANS = pa.list_(
             "end": pa.int64(),
             "label": pa.string(),
             "score": pa.float64(),
+            "text": pa.string(),
+            "id": pa.string(),
             "fragments": pa.list_(pa.list_(pa.int64())),
         }
     )
@@ -110,7 +110,7 @@ def known_types(collection: Collection) -> dict[str, pa.DataType]:
     if all(file.format == InputFormat.parquet for file in collection.files):
         for file in collection.files:
             # Reading reports a damaged file.
-            with open_bytes(file.path) as stream, suppress(*_MISFIT, EOFError):
+            with open_bytes(file.path) as stream, suppress(*_MISFIT, *DAMAGED):
                 schema = pq.read_schema(stream)
                 for field in schema:
                     name = free_name("spans", schema.names) if field.name == "spans" else field.name

@@ -1,0 +1,1 @@
+"""A reader for each format of gold. Each yields Documents, and none imports spaCy."""

@@ -1,1 +1,0 @@
-"""Formats made of records with named fields: JSON, tables, Parquet and Arrow."""

@@ -1,1 +1,0 @@
-"""Formats with a tag for each token: columns, CoNLL-U and their like."""
