@@ -5,15 +5,15 @@ from typing import Any
 
 # Each function's module. spaCy imports this package whenever it starts, so they load on first use.
 _API = {
-    "train": "training.api",
+    "train": "recipes.train",
     "evaluate": "evaluation.api",
     "annotate": "annotation.api",
     "select": "annotation.choosing.for_person",
-    "distill": "distillation.api",
+    "distill": "distillation.run",
     "export": "deployment.export",
     "cascade": "deployment.cascading.api",
     "audit": "recipes.audit",
-    "add_names": "training.names",
+    "add_names": "training.gazetteer",
 }
 __all__ = list(_API)
 

@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import combinations, product
 from pathlib import Path
@@ -60,6 +60,21 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     for first, second in combinations(written, 2):
         if first.resolve() == second.resolve():
             raise InputError("this output would overwrite the other output", first)
+
+
+def claim_folder(
+    folder: Path, names: Sequence[str], inputs: Iterable[Path | None], *, replaced: Sequence[str] = ()
+) -> None:
+    """Refuse to write the files `names` into a folder where they are the user's own, or are inputs.
+
+    The first name is a file that is written before the others, and so shows that an earlier run wrote them.
+    `replaced` names further outputs, which the caller replaces only when asked to.
+    """
+    check_outputs([folder / name for name in (*names, *replaced)], inputs)
+    if not (folder / names[0]).exists():
+        for path in (folder / name for name in names):
+            if path.exists():
+                raise InputError("the run would replace this, and no run wrote it: name another folder", path)
 
 
 def _pipeline_files(folder: Path) -> set[str]:

@@ -14,7 +14,7 @@ from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.pipeline.loading import find_pipeline
 from spacy_ner_grammar.process import find_codecs_once
-from spacy_ner_grammar.training import template
+from spacy_ner_grammar.training import configuring
 
 SAMPLE = Path(__file__).parents[1] / "assets" / "sample"
 
@@ -119,11 +119,11 @@ def base(treebank, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def no_piece_table(request, monkeypatch):
-    """With a base pipeline, norg and tcaa read a pretrained table, which these tests must not need."""
+    """With a base pipeline, norg and tcaa download subword embeddings, which these tests must not need."""
     if "base" in request.fixturenames:
-        read = template.shipped_text
+        read = configuring.shipped_text
         monkeypatch.setattr(
-            template, "shipped_text", lambda name: re.sub(r'(, )?\bpieces = "[^"]*"', "", read(name))
+            configuring, "shipped_text", lambda name: re.sub(r'\bpieces = "[^"]*"', "", read(name))
         )
 
 

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 from itertools import chain, product
 from pathlib import Path
 
@@ -14,8 +13,7 @@ from spacy.cli import app as spacy_app
 from spacy.tokens import DocBin
 from typer.testing import CliRunner
 
-from spacy_ner_grammar.cli import app, project
-from spacy_ner_grammar.workflows.packaging import model_card
+from spacy_ner_grammar.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -114,36 +112,6 @@ def test_the_tutorial_teaches_a_name_that_the_teacher_misses(checkout):
     assert "Zug" not in [span.text for span in spacy.load("student/model-best")("Bob saw Zug.").ents]
     assert [span.text for span in spacy.load("exported")("Bob saw Zug.").ents] == ["Bob", "Zug"]
     assert (checkout / "report.html").exists() and list(checkout.glob("packages/en_letters-*.whl"))
-
-
-@pytest.mark.slow
-def test_a_workflow_does_everything_once(checkout):
-    shutil.copy(ROOT / "project.yml", checkout)
-    config = (ROOT / "configs/tcaa.cfg").read_text()
-    (checkout / "small.cfg").write_text(config.replace("character_width = 160", "character_width = 0"))
-    (checkout / "ace").mkdir()
-    for split in "train", "dev", "test":
-        record = '{"tokens": ["Ann", "left"], "entities": [{"start": 0, "end": 1, "type": "PER"}]}'
-        (checkout / "ace" / f"{split}.jsonl").write_text(record)
-    command = "-m spacy project run train-tcaa . --vars.corpus ace --vars.source ace --vars.config small.cfg"
-    printed = tiny.python(*command.split())
-    assert "Scored from raw text" in printed and "gold tokens" in printed
-    output = checkout / "training" / "tcaa-ace-small"
-    doc = spacy.load(output / "model-best")("Ann left")
-    assert [span.text for span in doc.spans["sc"]] == ["Ann"]
-
-    def ages():
-        return {path: path.stat().st_mtime_ns for path in checkout.glob("[ct]*/*ace*/**/*")}
-
-    before = ages()
-    project.prepare("tcaa", "ace", "ace")
-    for step in project.train, project.score:
-        step("tcaa", "ace", "small.cfg", "default", 0)
-    assert ages() == before != {}
-
-    card = model_card(spacy.load(output / "model-best"), output / "model-best")
-    assert "| ACE | the Linguistic Data Consortium | LDC user agreement |" in card
-    assert "| test | raw text | 100.0 | 100.0 | 100.0 |" in card and "`tcaa`: PER" in card
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from ..errors import InputError
+from ..formats.texts.files import allow_long_cells
 from ..process import find_codecs_once, keep_bars_out_of_logs
 from .annotate import annotate
 from .audit import audit
@@ -35,6 +36,7 @@ app.command()(select)
 def main(app: typer.Typer = app) -> None:
     keep_bars_out_of_logs()
     find_codecs_once()
+    allow_long_cells()
     try:
         app()
     except (InputError, OSError) as error:

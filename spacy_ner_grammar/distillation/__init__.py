@@ -1,1 +1,1 @@
-"""Distilling: choosing text for a teacher, and training a student on its silver labels."""
+"""Distillation: choosing text for a teacher, and training a student on its silver labels."""

@@ -1,1 +1,1 @@
-"""Training a pipeline. `api.py` is the way in, and `job.py` has the steps from top to bottom."""
+"""Training one pipeline. `run.py` has the steps from top to bottom."""

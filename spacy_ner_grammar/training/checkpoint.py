@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,18 @@ from ..models.shim import NetworkShim
 from ..pipeline.storage import TOK2VEC
 from ..runtime.saving import save_pipeline
 from .result import HistoryRow
+
+
+@dataclass
+class Progress:
+    """How far a run has come. `losses` are summed since the last evaluation, and `seconds` is CPU time."""
+
+    step: int = -1
+    epoch: int = 0
+    words: int = 0
+    seconds: float = 0.0
+    losses: dict[str, float] = field(default_factory=dict)
+    history: list[HistoryRow] = field(default_factory=list)
 
 
 def _unchanging(pipe: Any) -> list[str]:
@@ -73,8 +86,8 @@ def _on_gpu(pipes: list[Any]) -> bool:
     return pipes[0].model.ops.device_type == "gpu"
 
 
-def save_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer, history: list[HistoryRow]) -> None:
-    """Write the pipes, the optimizer, the random numbers and the history to one file."""
+def save_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer, progress: Progress) -> None:
+    """Write the pipes, the optimizer, the random numbers and the progress to one file."""
     moments = [
         [to_numpy(optimizer.mom1[key]), to_numpy(optimizer.mom2[key]), optimizer.nr_update[key]]
         if key in optimizer.mom1
@@ -83,7 +96,7 @@ def save_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer, history:
     ]
     averages = optimizer.averages or {}
     state = {
-        "history": history,
+        "progress": asdict(progress),
         "pipes": [pipe.to_bytes(exclude=_unchanging(pipe)) for pipe in pipes],
         "learners": [shim.training_to_bytes() for shim in _shims(pipes)],
         "moments": moments,
@@ -96,8 +109,8 @@ def save_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer, history:
         srsly.write_msgpack(temporary, state)
 
 
-def load_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer) -> list[HistoryRow]:
-    """Put the pipes, the optimizer and the random numbers back as they were, and return the history."""
+def load_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer) -> Progress:
+    """Put the pipes, the optimizer and the random numbers back as they were, and return the progress."""
     state: Any = srsly.read_msgpack(path)
     for pipe, data in zip(pipes, state["pipes"], strict=True):
         pipe.from_bytes(data, exclude=_unchanging(pipe))
@@ -116,4 +129,4 @@ def load_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer) -> list[
     if state.get("cuda_random") is not None and _on_gpu(pipes):
         torch.cuda.set_rng_state(torch.tensor(state["cuda_random"]))
     np.random.set_state(tuple(state["numpy_random"]))
-    return state["history"]
+    return Progress(**state["progress"])

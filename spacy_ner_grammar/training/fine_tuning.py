@@ -1,10 +1,11 @@
 """`train --from`: going on from a trained pipeline without losing what it knows."""
 
+import os
 import random
 from collections.abc import Iterable
 from math import ceil
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -15,14 +16,15 @@ from ..errors import InputError
 from ..formats import read_docs
 from ..formats.docs import set_entities
 from ..formats.splitting import MARKED_LABELS
-from ..pipeline.loading import load_pipeline
+from ..pipeline.loading import find_pipeline, load_pipeline
+from ..pipeline.provenance import read_provenance
 from ..pipeline.soft import SOFT_KEY
 from ..runtime.entities import GOLD_KEY, read_entities
-from .config import fitting
-from .config.upstream import base_config, enabled_components, grammar_components, last_component
-from .data.corpus import READER
-from .data.gold import Splits, count_labels, sentences_of
-from .options import TrainingJob
+from .base import base_config, enabled_components, grammar_components, last_component
+from .configuring import BASE, freeze, set_path, shipped_config, use_tokenizer
+from .corpus import READER
+from .options import TrainingOptions
+from .splits import Splits, count_labels, sentences_of
 
 # About what the shortest run reads, so that it meets few rehearsed sentences twice.
 _REHEARSED_TOKENS = 100_000
@@ -31,28 +33,47 @@ _MOST_REPEATS = 50
 _MOST_SLOWING = 20
 
 
-class Rehearsal(NamedTuple):
-    """`splits.train` holds the new data `repeats` times."""
+def starting_pipeline(options: TrainingOptions) -> Path | None:
+    """The folder of the pipeline that `--from` names, if it names one."""
+    if not options.from_model:
+        return None
+    return find_pipeline(os.fspath(options.from_model)).resolve()
 
-    splits: Splits
-    repeats: int
-    warnings: list[str]
+
+def prepare(
+    options: TrainingOptions,
+    trained: Path,
+    splits: Splits,
+    nlp: Language,
+    warnings: list[str],
+    *,
+    keep_last: bool,
+) -> tuple[Config, Splits]:
+    """The config that goes on from `trained`, and the data with what it rehearses. Adds to `warnings`."""
+    repeats = 1
+    if options.rehearse:
+        splits, repeats = _rehearse(options, trained, splits, nlp, warnings)
+    config = _fine_tuning_config(options, trained, repeats)
+    if keep_last:
+        # Dev is too small to calibrate on, so the old calibration stays.
+        config["training"]["before_to_disk"] = None
+    return config, splits
 
 
-def tuned_component(job: TrainingJob, trained: Path) -> str:
-    """The name of the pipeline's last component of the job's kind."""
+def tuned_component(options: TrainingOptions, trained: Path) -> str:
+    """The name of the pipeline's last component of the run's kind."""
     config = base_config(trained)
-    name = last_component(config, [job.component])
+    name = last_component(config, [options.component])
     if name is None:
         raise InputError(
-            f"has no {job.component} component to fine-tune, only {enabled_components(config)}", trained
+            f"has no {options.component} component to fine-tune, only {enabled_components(config)}", trained
         )
     return name
 
 
-def known_labels(job: TrainingJob, trained: Path) -> list[str]:
+def known_labels(options: TrainingOptions, trained: Path) -> list[str]:
     """The labels that the component has already."""
-    return load_meta(trained / "meta.json")["labels"].get(tuned_component(job, trained), [])
+    return load_meta(trained / "meta.json")["labels"].get(tuned_component(options, trained), [])
 
 
 def _fit_training(training: dict[str, Any], old: dict[str, Any], repeats: int) -> None:
@@ -67,13 +88,16 @@ def _fit_training(training: dict[str, Any], old: dict[str, Any], repeats: int) -
         schedule["rate"] = min(schedule["rate"], gentle_rate)
 
 
-def fine_tuning_config(job: TrainingJob, trained: Path, repeats: int) -> Config:
+def _fine_tuning_config(options: TrainingOptions, trained: Path, repeats: int) -> Config:
     """Source everything from a trained pipeline, and go on training its entity component.
 
     repeats: how often an epoch has the new data.
     """
-    old, config = base_config(trained), fitting.shipped_config(job.model)
-    names, target = enabled_components(old), tuned_component(job, trained)
+    old = base_config(trained)
+    names, target = enabled_components(old), tuned_component(options, trained)
+    encoder = old["components"][target].get("model", {}).get("tok2vec") or {}
+    is_transformer = "Transformer" in encoder.get("@architectures", "")
+    config = shipped_config(str(options.model), "transformer" if is_transformer else "default")
     _fit_training(config["training"], old["training"], repeats)
     # New kinds of example would move the model further than the new data asks.
     reader, old_reader = config["corpora"]["train"], old["corpora"].get("train", {})
@@ -82,19 +106,19 @@ def fine_tuning_config(job: TrainingJob, trained: Path, repeats: int) -> Config:
         if old_reader.get("@readers") == READER and setting in old_reader:
             reader[setting] = old_reader[setting]
     config["nlp"].update(lang=old["nlp"]["lang"], pipeline=names)
-    fitting.set_path(config, config["paths"], "base", trained)
-    config["components"] = {target: {"source": fitting.BASE}}
+    set_path(config, config["paths"], "base", trained)
+    config["components"] = {target: {"source": BASE}}
     config["initialize"] = {
         "before_init": {
             "@callbacks": "spacy.copy_from_base_model.v1",
-            "tokenizer": fitting.BASE,
-            "vocab": fitting.BASE,
+            "tokenizer": BASE,
+            "vocab": BASE,
         },
         "after_init": {"@callbacks": "spacy_ner_grammar.add_labels.v1"},
     }
-    fitting.use_tokenizer(config, old["nlp"]["tokenizer"])
+    use_tokenizer(config, old["nlp"]["tokenizer"])
     upstream = [name for name in names[: names.index(target)] if name in grammar_components(trained)]
-    fitting.freeze(config, trained, [name for name in names if name != target], upstream)
+    freeze(config, trained, [name for name in names if name != target], upstream)
     return config
 
 
@@ -104,31 +128,31 @@ def _mark(docs: Iterable[Doc], labels: Iterable[str]) -> None:
         doc.user_data.setdefault(MARKED_LABELS, marked)
 
 
-def _add_predictions(job: TrainingJob, trained: Path, docs: list[Doc], labels: set[str]) -> None:
+def _add_predictions(options: TrainingOptions, trained: Path, docs: list[Doc], labels: set[str]) -> None:
     """Add to the gold what the starting model finds of `labels`. A flat model's must not overlap the gold."""
     nlp = load_pipeline(trained)
-    spans_key = nlp.get_pipe_config(tuned_component(job, trained)).get("spans_key")
+    spans_key = nlp.get_pipe_config(tuned_component(options, trained)).get("spans_key")
     for doc, predicted in zip(docs, nlp.pipe(doc.text for doc in docs), strict=True):
         spans = list(doc.spans[GOLD_KEY])
         for entity in read_entities(predicted, spans_key):
             span = doc.char_span(entity.start, entity.end, entity.label)
             if span is None or entity.label not in labels or len(entity.fragments) > 1:
                 continue
-            if not (job.description.flat and any(token.ent_type for token in span)):
+            if not (options.description.flat and any(token.ent_type for token in span)):
                 spans.append(span)
         set_entities(doc, spans, [token.i for token in doc if not token.ent_iob])
         if MARKED_LABELS in doc.user_data:
             doc.user_data[MARKED_LABELS] = sorted({*doc.user_data[MARKED_LABELS], *labels})
 
 
-def _old_sentences(job: TrainingJob, trained: Path, nlp: Language, new: Splits) -> list[Doc]:
+def _old_sentences(options: TrainingOptions, trained: Path, nlp: Language, new: Splits) -> list[Doc]:
     """A sample of what the pipeline was trained on, but for sentences that the new data has."""
-    path = trained.parent / "corpus" / "train.spacy"
-    if not path.exists():
+    path = read_provenance(trained).train
+    if path is None:
         return []
     # Older runs kept nested gold only under the component's own key.
-    block = base_config(trained)["components"][tuned_component(job, trained)]
-    spans_key = None if job.description.flat or block["spans_key"] == GOLD_KEY else block["spans_key"]
+    block = base_config(trained)["components"][tuned_component(options, trained)]
+    spans_key = None if options.description.flat or block["spans_key"] == GOLD_KEY else block["spans_key"]
     docs = [doc for doc in read_docs(path, nlp, spans_key=spans_key)[0] if SOFT_KEY not in doc.spans]
     seen = {doc.text.strip() for doc in sentences_of(new.train + new.dev)}
     sample: list[Doc] = []
@@ -144,32 +168,34 @@ def _old_sentences(job: TrainingJob, trained: Path, nlp: Language, new: Splits) 
     return sample
 
 
-def rehearse(job: TrainingJob, trained: Path, splits: Splits, nlp: Language) -> Rehearsal:
-    """The splits with what keeps the old labels alive.
+def _rehearse(
+    options: TrainingOptions, trained: Path, splits: Splits, nlp: Language, warnings: list[str]
+) -> tuple[Splits, int]:
+    """The splits with what keeps the old labels alive, and how often they repeat the new data.
 
     An old label that the new data never has is taken as not annotated there, and the starting model fills it
     in. The pipeline's own training sentences are mixed in, if its corpus folder is beside it.
     """
-    old_labels = set(known_labels(job, trained))
+    old_labels = set(known_labels(options, trained))
     new_labels = set(count_labels(splits.train + splits.dev, flat=False))
     absent = old_labels - new_labels
     if absent:
-        job.say(
+        options.say(
             f"The new data has no {', '.join(sorted(absent))}: the starting model's predictions stand in."
         )
-        _add_predictions(job, trained, splits.train, absent)
+        _add_predictions(options, trained, splits.train, absent)
         _mark(splits.dev, new_labels)
 
-    old = _old_sentences(job, trained, nlp, splits)
+    old = _old_sentences(options, trained, nlp, splits)
     if not old:
-        warning = (
+        warnings.append(
             f"there is no other training text in {trained.parent / 'corpus'} to rehearse, so the model may "
             "forget what the new data does not show: add some of its old data with --extra"
         )
-        return Rehearsal(splits, 1, [warning])
+        return splits, 1
     if new_labels - old_labels:
         _mark(old, old_labels)
     n_old, n_new = sum(map(len, old)), sum(map(len, splits.train))
     repeats = min(ceil(n_old * _LEAST_NEW_SHARE / (1 - _LEAST_NEW_SHARE) / n_new), _MOST_REPEATS)
-    job.say(f"Rehearsing {len(old):,} of the pipeline's own training sentences.")
-    return Rehearsal(Splits(splits.train * repeats + old, splits.dev), repeats, [])
+    options.say(f"Rehearsing {len(old):,} of the pipeline's own training sentences.")
+    return Splits(splits.train * repeats + old, splits.dev), repeats

@@ -1,82 +1,186 @@
-"""What a training job is told, and the checks that need no data."""
+"""The options of training, written once. The command and the Python function both follow from them.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+The command line imports this file to print its help, so it imports neither spaCy nor PyTorch.
+"""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TypeVar
 
-import spacy
+from typer import Argument, Option
 
 from ..errors import InputError, check_choice
-from ..formats.labels import Labels
-from ..models.table import MODELS, ModelDescription
+from ..formats.labels import LABELS_HELP, Labels
 
-GRAMMARS = ("pretrained", "treebank", "gold", "none")
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
+    from spacy.training import Example
+
+    from ..models.table import ModelDescription
+
+PathLike = str | os.PathLike[str]
+GoldSource = PathLike | Iterable["Doc"] | Iterable["Example"]
+GRAMMARS = "pretrained", "treebank", "gold", "none"
+DATA, MODEL, RUN = "More data", "The model", "The run"
+"""The groups of options in a command's help."""
+
+Parameters = ParamSpec("Parameters")
+Options = TypeVar("Options")
+Result = TypeVar("Result")
 
 
-@dataclass
-class TrainingJob:
-    """The arguments of `train`, which describes them, and last, what the workflows and `distill` add."""
+def takes(
+    options: Callable[Parameters, Options],
+) -> Callable[[Callable[[Options], Result]], Callable[Parameters, Result]]:
+    """Turn a function of one options object into a function of that object's own arguments."""
 
-    train: Path
-    dev: Path | None
-    output: Path
-    model: str
-    lang: str | None
-    config: str = "default"
-    base: str | None = None
-    grammar: str | None = None
-    encoder: str | None = None
-    from_model: str | None = None
-    rehearse: bool = True
-    extra: Sequence[Path] = ()
-    silver: Sequence[Path] = ()
-    names: Sequence[str] = ()
-    format: str | None = None
-    labels: Labels = None
-    refit: bool = False
-    overrides: dict[str, Any] = field(default_factory=dict)
-    gpu_id: int = -1
-    resume: bool = False
-    overwrite: bool = False
-    quiet: bool = False
+    def decorate(function: Callable[[Options], Result]) -> Callable[Parameters, Result]:
+        @functools.wraps(function)
+        def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+            return function(options(*args, **kwargs))
 
-    meta: dict[str, Any] = field(default_factory=dict)
+        # help() and notebooks show the arguments and their defaults, without the command line's notes.
+        parameters = inspect.signature(options).parameters.values()
+        plain = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
+        call.__signature__ = inspect.Signature(plain)  # type: ignore[attr-defined]
+        return call
+
+    return decorate
+
+
+def as_list(given: Any) -> list[Any]:
+    """One path as a list of it, and any other iterable as a list of its items."""
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
+
+
+def paths_among(sources: Iterable[object]) -> list[Path]:
+    """Those of the sources that are paths, and not data in memory or None."""
+    return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+
+
+@dataclass(kw_only=True)
+class RunOptions:
+    """The options that `train` and `distill` share."""
+
+    output: Annotated[PathLike, Option(help="The folder for model-best, its config and its corpus.")]
+    lang: Annotated[str | None, Option(help="spaCy's code for the language, such as en.")] = None
+    labels: Annotated[Labels, Option(help=LABELS_HELP)] = None
+    model: Annotated[
+        str | None, Option(help="norg, bem or tcaa. Default: the one that suits.", rich_help_panel=MODEL)
+    ] = None
+    config: Annotated[
+        PathLike, Option(help="default, paper, transformer, stock or a file.", rich_help_panel=MODEL)
+    ] = "default"
+    base: Annotated[
+        PathLike | None, Option(help="The pipeline for vectors and grammar, or none.", rich_help_panel=MODEL)
+    ] = None
+    grammar: Annotated[
+        str | None, Option(help="pretrained, treebank, gold or none. Not for bem.", rich_help_panel=MODEL)
+    ] = None
+    gpu_id: Annotated[int, Option(help="The GPU to use, or -1 for the CPU.", rich_help_panel=RUN)] = -1
+    resume: Annotated[bool, Option("--resume", help="Carry on a stopped run.", rich_help_panel=RUN)] = False
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a model in the output folder.", rich_help_panel=RUN)
+    ] = False
+    quiet: Annotated[
+        bool, Option("--quiet", help="Print only the warnings and the result.", rich_help_panel=RUN)
+    ] = False
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    """Config settings by their dotted names, as in {"system.seed": 1}."""
+    meta: Mapping[str, Any] = field(default_factory=dict)
     """Entries for the pipeline's meta.json."""
-    gold_key: str | None = None
-    """The span group that holds the gold in DocBins, if it is not the usual one."""
-    parser: Path | None = None
-    """The folder for the parser of `--grammar treebank`, where several jobs share one."""
+
+    def __post_init__(self) -> None:
+        self.overrides = dict(self.overrides or {})
+        check_choice("--grammar", self.grammar or GRAMMARS[0], GRAMMARS)
 
     @property
-    def description(self) -> ModelDescription:
-        """The model's entry in the table of models."""
-        return MODELS[self.model]
+    def folder(self) -> Path:
+        """The output folder."""
+        return Path(self.output)
+
+    @property
+    def description(self) -> "ModelDescription":
+        """The entry in the table of models, once the model has been chosen."""
+        from ..models.table import MODELS
+
+        return MODELS[str(self.model)]
 
     @property
     def component(self) -> str:
-        """The factory and name of the component that is trained."""
+        """The factory and the name of the component that is trained."""
         return self.description.peer if self.config == "stock" else self.description.factory
 
     def say(self, message: str) -> None:
-        """Print, unless the job is quiet."""
+        """Print, unless the run is quiet."""
         if not self.quiet:
             print(message, flush=True)
 
-    def check(self) -> None:
-        """Refuse options that do not go together."""
-        if self.model not in MODELS:
-            spacy.blank("xx")  # This imports other packages' factories, and so registers their models.
-        check_choice("--model", self.model, tuple(MODELS))
-        check_choice("--grammar", self.grammar or GRAMMARS[0], GRAMMARS)
-        if self.grammar and (self.config == "stock" or not self.description.reads_grammar):
-            readers = " and ".join(model.name for model in MODELS.values() if model.reads_grammar)
-            raise InputError(f"--grammar is for {readers}; {self.component} reads none")
-        if self.names and self.config == "stock":
-            raise InputError(f"--names is for our own components; {self.component} takes none")
+
+@dataclass
+class TrainingOptions(RunOptions):
+    """The arguments of `train`."""
+
+    data: Annotated[GoldSource, Argument(metavar="TRAIN", help="A file or folder that `convert` reads.")]
+    dev: Annotated[GoldSource | None, Argument(help="The dev data. Without it, some is held out.")] = None
+    _: KW_ONLY
+    from_model: Annotated[PathLike | None, Option("--from", help="A pipeline to fine-tune.")] = None
+    rehearse: Annotated[
+        bool, Option(help="With --from: keep what the pipeline knew.", rich_help_panel=DATA)
+    ] = True
+    extra: Annotated[
+        Iterable[GoldSource] | PathLike,
+        Option(help="A further training corpus. Repeatable.", rich_help_panel=DATA),
+    ] = ()
+    silver: Annotated[
+        Iterable[PathLike] | PathLike,
+        Option(help="A teacher's labels, from `annotate`. Repeatable.", rich_help_panel=DATA),
+    ] = ()
+    names: Annotated[
+        Iterable[PathLike] | PathLike,
+        Option(help="A list of names, or `training` for the data's own. Repeatable.", rich_help_panel=DATA),
+    ] = ()
+    format: Annotated[
+        str | None, Option(help="The files' format, as for `convert`.", rich_help_panel=DATA)
+    ] = None
+    encoder: Annotated[
+        PathLike | None, Option(help="The transformer: a name or a folder.", rich_help_panel=MODEL)
+    ] = None
+    epochs: Annotated[
+        int | None, Option(min=1, help="Passes over the data. Default: by its size.", rich_help_panel=RUN)
+    ] = None
+    refit: Annotated[
+        bool | None,
+        Option(help="End by training on dev too. Default: for small data with no dev.", rich_help_panel=RUN),
+    ] = None
+    parser: Path | None = None
+    """The folder for the parser of `--grammar treebank`, where several runs share one."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.epochs is not None:
+            if self.epochs < 1:
+                raise InputError(f"--epochs is {self.epochs}, but must be 1 or more")
+            self.overrides = {"training.max_epochs": self.epochs, **self.overrides}
         if self.from_model and (self.base or self.grammar or self.encoder or self.config != "default"):
             raise InputError(
                 "--from takes all from that pipeline: leave out --base, --grammar, --encoder and --config"
             )
-        if not (self.lang or self.from_model):
-            raise InputError("--lang is needed, unless --from names a pipeline")
+        self.extra, self.silver, self.names = map(as_list, (self.extra, self.silver, self.names))
+        if self.names and self.config == "stock":
+            raise InputError("--names is for our own components; spaCy's take none")
+        for path in paths_among([self.data, self.dev, *self.extra]):
+            if not path.exists():
+                raise InputError("no such file or folder", path)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Every file and folder that the run may read."""
+        lists = as_list(self.extra) + as_list(self.silver) + as_list(self.names)
+        models = [self.config, self.base, self.encoder, self.from_model]
+        keywords = "default", "paper", "transformer", "stock", "none", "training"
+        return paths_among([self.data, self.dev, *(each for each in lists + models if each not in keywords)])

@@ -12,10 +12,11 @@ from typer.testing import CliRunner
 
 import spacy_ner_grammar
 from spacy_ner_grammar.cli import app
-from spacy_ner_grammar.distillation import teaching
-from spacy_ner_grammar.distillation.texts import read_texts, with_other_names
+from spacy_ner_grammar.distillation import silver
+from spacy_ner_grammar.distillation.silver import read_texts, with_other_names
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.layers.crf import ConstrainedCRF
+from spacy_ner_grammar.pipeline.provenance import read_provenance
 from spacy_ner_grammar.pipeline.soft import SOFT_KEY, draw_entities
 from spacy_ner_grammar.runtime.decoding.tags import TagScheme
 from spacy_ner_grammar.runtime.entities import Entity, read_entities
@@ -105,7 +106,7 @@ def test_the_teachers_data_is_the_default_and_done_steps_are_skipped(treebank, t
         student.pipe_names == ["norg"] and student.get_pipe("norg").labels == teacher.get_pipe("norg").labels
     )
     assert taught(tmp_path / "out")[0] == "Ola bor her ." and len(taught(tmp_path / "out")) > 10
-    monkeypatch.setattr(teaching, "run_job", pytest.fail)
+    monkeypatch.setattr(silver, "annotate", pytest.fail)
     printed = distill(*command, "--resume")
     assert "already trained" in printed and "The text has" not in printed
     distill(*command, "--grammar", "pretrained", "--overwrite")
@@ -196,3 +197,57 @@ def test_a_mistake_is_named(treebank, export, texts, tmp_path):
         with pytest.raises(InputError, match=message):
             distill(*arguments)
     assert not (tmp_path / "out" / "model-best").exists()
+
+
+@pytest.fixture
+def gazetteer(tmp_path):
+    (tmp_path / "names.csv").write_text("name,label\nKari,PER\nOla Holm,PER\nOslo,LOC\nBodø,LOC\n", "utf-8")
+    return tmp_path / "names.csv"
+
+
+def from_a_list(gazetteer, output, texts=None, **options):
+    pairs = [(a, b) for a in ("Kari", "Ola Holm") for b in ("Oslo", "Bodø")]
+    texts = texts or [f"I dag kom {a} til {b} for {n} gang." for a, b in pairs for n in range(25)]
+    overrides = {"training.max_steps": 1} | {
+        f"components.{options.get('model', 'norg')}.model.words.n_rows": 64
+    }
+    return spacy_ner_grammar.distill(
+        gazetteer, texts, output=output, lang="nb", base="none", overrides=overrides, quiet=True, **options
+    )
+
+
+@pytest.mark.slow
+def test_labels_are_renamed_once_and_a_student_with_no_gold_says_so(gazetteer, tmp_path):
+    result = from_a_list(gazetteer, tmp_path / "out", labels="PER=LOC,LOC=PER")
+    for split in "train", "dev":
+        docs = DocBin().from_disk(result.output / f"corpus/{split}.spacy").get_docs(spacy.blank("nb").vocab)
+        assert {span.label_ for doc in docs for span in doc.ents if span.text == "Kari"} == {"LOC"}
+    assert not read_provenance(result.path).is_gold
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "has_gold", "weight_decay", "gold_finish"),
+    [("tcaa", True, 0.2, 0.25), ("tcaa", False, 0.02, 0.0), ("norg", True, 0.02, 0.03)],
+)
+def test_only_tcaa_with_gold_keeps_its_weight_decay_and_ends_on_more_gold(
+    gazetteer, export, tmp_path, model, has_gold, weight_decay, gold_finish
+):
+    gold = export("gold.jsonl", tiny.CORPORA["norg"]) if has_gold else None
+    config = from_a_list(gazetteer, tmp_path / "out", model=model, train=gold, dev=gold).load().config
+    assert config["training"]["optimizer"]["L2"] == weight_decay
+    assert config["corpora"]["silver"]["gold_finish"] == gold_finish
+
+
+@pytest.mark.parametrize(
+    ("texts", "output", "message"),
+    [("out/texts.jsonl", "out", "overwrite the input"), ("out", "out/student", "inside the input")],
+)
+def test_the_text_is_neither_overwritten_nor_added_to(gazetteer, tmp_path, texts, output, message):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/texts.jsonl").write_text('{"id": 1, "text": "Kari bor her."}')
+    with pytest.raises(InputError, match=message):
+        from_a_list(gazetteer, tmp_path / output, tmp_path / texts)
+    assert [path.read_text() for path in (tmp_path / "out").glob("[!.]*")] == [
+        '{"id": 1, "text": "Kari bor her."}'
+    ]

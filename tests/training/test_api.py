@@ -13,9 +13,10 @@ from thinc.api import get_current_ops
 import spacy_ner_grammar
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.files import locked_folder
-from spacy_ner_grammar.formats import read_docs
-from spacy_ner_grammar.training import fine_tuning, loop
-from spacy_ner_grammar.training.config import schedule
+from spacy_ner_grammar.formats import read_docs, write_docs
+from spacy_ner_grammar.pipeline.provenance import read_provenance
+from spacy_ner_grammar.training import fine_tuning, loop, schedule
+from spacy_ner_grammar.training.configuring import shipped_config
 
 SMALL = {"input_width": 16, "hidden_width": 24, "averaging": 0.0, "words.n_rows": 256}
 
@@ -186,3 +187,72 @@ def test_silver_labels_teach_what_the_gold_does_not(tmp_path):
     result = train(gold(), gold(), tmp_path / "out", 40, overrides, silver=tmp_path / "silver.jsonl")
     assert entities(result.load(), record["text"]) == [("Per Berg", "PER")]
     assert result.load().config["training"]["train_corpus"] == "corpora.silver"
+
+
+@pytest.mark.parametrize(
+    ("name", "is_input", "message"),
+    [
+        ("corpus/train.spacy", True, "overwrite the input"),
+        ("corpus/train.spacy", False, "no run wrote it"),
+        ("config.cfg", False, "no run wrote it"),
+    ],
+)
+def test_the_users_own_files_in_the_output_folder_are_kept(tmp_path, name, is_input, message):
+    write_docs(gold(), tmp_path / "corpus" / "mine.spacy")
+    (tmp_path / "corpus" / "mine.spacy").rename(tmp_path / name)
+    before = (tmp_path / name).read_bytes()
+    with pytest.raises(InputError, match=message):
+        train(tmp_path / name if is_input else gold(), gold(), tmp_path, lang="nb", overwrite=True)
+    assert (tmp_path / name).read_bytes() == before
+
+
+@pytest.mark.slow
+def test_the_saved_pipeline_holds_no_word_of_its_text(first):
+    files = [path.read_bytes().lower() for path in first.path.rglob("*") if path.is_file()]
+    assert len(files) > 5 and not any(word.encode() in data for word in ("holm", "bodø") for data in files)
+
+
+def test_docs_keep_their_marked_labels_and_may_hold_anything_else(tmp_path):
+    docs = gold()
+    docs[0].user_data |= {"marked_labels": ["PER", "LOC"], "unsaveable": object()}
+    assert set(corpus(train(docs, gold(), tmp_path))[0].user_data["marked_labels"]) == {"PER", "LOC"}
+
+
+def test_the_configs_logger_gets_each_evaluation(tmp_path):
+    logger = {"@loggers": "spacy.ConsoleLogger.v3", "output_file": str(tmp_path / "log.jsonl")}
+    config = shipped_config("norg")
+    config["training"]["logger"] = logger
+    config.to_disk(tmp_path / "own.cfg", interpolate=False)
+    result = train(
+        gold(), gold(), tmp_path / "out", 4, {"training.eval_frequency": 2}, config=tmp_path / "own.cfg"
+    )
+    logged = [json.loads(line) for line in (tmp_path / "log.jsonl").read_text().splitlines()]
+    assert [(row["step"], row["losses"]["norg"]) for row in logged] == [
+        (row["step"], pytest.approx(row["loss"])) for row in result.history
+    ]
+    assert len(logged) == 2
+
+
+@pytest.mark.slow
+def test_small_data_with_no_dev_file_keeps_the_last_model_and_then_trains_on_every_label(sample, tmp_path):
+    result = train(sample / "train.conllu", None, tmp_path, 6, {"training.eval_frequency": 2}, lang="nb")
+    assert all(row["saved"] for row in result.history) and len(result.history) == 3
+    assert len(corpus(result)) == len(read_docs(sample / "train.conllu", spacy.blank("nb"))[0])
+    origin = read_provenance(result.path)
+    assert origin.is_refitted and origin.dev is None and origin.held_out == tmp_path / "held-out/model-best"
+    assert result.evaluate().figures["overall"]["f1"] == pytest.approx(result.score)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("factory", tiny.FACTORIES)
+def test_the_model_follows_from_the_data(factory, tmp_path):
+    docs = [tiny.gold_doc(spacy.blank(tiny.LANGS[factory]), *row) for row in tiny.CORPORA[factory]]
+    nlp = spacy_ner_grammar.train(docs, docs, output=tmp_path, base="none", epochs=1).load()
+    assert nlp.pipe_names == [factory] and nlp.get_pipe_config(factory).get("set_ents", True)
+
+
+@pytest.mark.slow
+def test_a_transformer_is_fine_tuned_further_on_a_transformers_schedule(tiny_bert, tmp_path):
+    start = train(gold(), gold(), tmp_path / "start", 1, config="transformer", encoder=tiny_bert)
+    tuned = train(gold(), gold(), tmp_path / "tuned", 1, from_model=start.path)
+    assert tuned.load().config["training"]["dropout"] == start.load().config["training"]["dropout"] == 0.15

@@ -112,7 +112,7 @@ def test_it_stops_early(train, export, tmp_path):
 def test_it_warns_of_what_will_hurt(train, export, tmp_path):
     corpus = tiny.CORPORA["tcaa"]
     files = export("train.jsonl", corpus[:1]), export("dev.jsonl", corpus[:2])
-    printed = train(*files, "--output", tmp_path / "out", *PLAIN, *steps(1))
+    printed = train(*files, "--output", tmp_path / "out", "--model", "norg", *PLAIN, *steps(1))
     assert "labels in dev only, which the model cannot learn: cell" in printed
     assert "fewer than 10 training examples: DNA (1)" in printed
     assert "1 of 2 dev sentences are also in train" in printed
@@ -125,7 +125,7 @@ def test_it_warns_of_what_will_hurt(train, export, tmp_path):
         ("--lang nb --base nb_missing_md", "python -m spacy download nb_missing_md"),
         ("--lang is", "no pretrained pipeline for 'is'.*--base none"),
         ("--lang qq", "--lang qq"),
-        ("--lang nb --base none", "norg needs grammar"),
+        ("--lang nb --base none --grammar pretrained", "norg needs grammar"),
         ("--lang nb --base none --grammar treebank", "needs lemmas"),
         ("--lang nb --model crf", "must be one of 'norg', 'bem', 'tcaa'"),
         ("--lang nb --base none --grammar none --trainin.seed 1", "trainin"),
@@ -172,15 +172,13 @@ def test_a_killed_run_leaves_a_model_and_resumes_to_the_same_result(train, sampl
     assert weights(killed) == weights(tmp_path / "whole")
 
 
-@pytest.mark.parametrize("config", ["transformer", "frozen"])
-def test_a_transformer_resumes_with_its_optimizer(train, export, tiny_bert, tmp_path, monkeypatch, config):
+def test_a_transformer_resumes_within_an_epoch_with_its_optimizer(
+    train, export, tiny_bert, tmp_path, monkeypatch
+):
     data = export("data.jsonl", tiny.CORPORA["tcaa"])
-    command = [data, data, "--model", "tcaa", "--lang", "en", "--base", "none", "--config", config]
-    if config == "frozen":
-        command += ["--components.tcaa.model.tok2vec.encoder.transformer_config.num_hidden_layers", 1]
-    else:
-        command += ["--components.tcaa.model.tok2vec.frozen_layers", 1]
-    command += ["--encoder", tiny_bert, *steps(6, 2), "--output"]
+    command = [data, data, "--model", "tcaa", "--lang", "en", "--base", "none", "--config", "transformer"]
+    command += ["--encoder", tiny_bert, *steps(6, 3), "--output"]
+    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
     losses = {}
 
     def interrupt(*arguments):
@@ -191,6 +189,7 @@ def test_a_transformer_resumes_with_its_optimizer(train, export, tiny_bert, tmp_
     with monkeypatch.context() as patch, pytest.raises(InterruptedError):
         patch.setattr(loop, "save_checkpoint", interrupt)
         train(*command, tmp_path / "broken")
+    assert not (tmp_path / "broken" / "model-best").exists()
     for name in "broken", "whole":
         train(*command, tmp_path / name, "--resume")
         losses[name] = [row["loss"] for row in json.loads((tmp_path / name / "history.json").read_text())]

@@ -15,13 +15,12 @@ from spacy_ner_grammar.models.encoding import Encoding
 from spacy_ner_grammar.models.table import MODELS
 from spacy_ner_grammar.runtime.units import Units
 from spacy_ner_grammar.runtime.windows import Window
-from spacy_ner_grammar.training.config.fitting import shipped_config, use_base, use_upstream
-from spacy_ner_grammar.training.template import VARIANTS
+from spacy_ner_grammar.training.configuring import VARIANTS, shipped_config, use_base, use_upstream
 
 pytestmark = pytest.mark.slow
 COMPONENTS = {name: model.factory for name, model in MODELS.items()}
 ODD = ["", " \n ", "🙂", "x" * 20_000]
-RATES = {"transformer": 0.01, "frozen": 0.01}
+RATES = {"transformer": 0.01}
 
 
 @pytest.fixture
@@ -31,11 +30,6 @@ def trained(train, export, base, tiny_bert, pretrained, tmp_path):
         data = export("data.jsonl", tiny.CORPORA[name])
         options = ["--model", model, "--config", variant, "--lang", tiny.LANGS[name]]
         options += ["--base", pretrained("zh_core_web_md") if (model, variant) == ("bem", "paper") else base]
-        if variant == "frozen":
-            encoder = f"--components.{name}.model.tok2vec.encoder"
-            options += [f"{encoder}.transformer_config.num_hidden_layers", 1]
-        if variant == "transformer":
-            options += [f"--components.{name}.model.tok2vec.frozen_layers", 1]
         if "tok2vec" in shipped_config(model, variant)["components"][name]["model"]:
             options += ["--encoder", tiny_bert]
         train(data, data, "--output", tmp_path / "out", *options, "--training.max_steps", 2, *more)
@@ -61,10 +55,9 @@ def test_every_config_trains_saves_and_loads(trained, pretrained, model, variant
         assert len(nlp(texts[0])) == len(texts[0])
 
 
-@pytest.mark.parametrize(
-    ("model", "variant"), [*((m, "transformer") for m in COMPONENTS), ("norg", "frozen")]
-)
-def test_a_transformer_is_safe_in_an_application(trained, tiny_bert, model, variant):
+@pytest.mark.parametrize("model", COMPONENTS)
+def test_a_transformer_is_safe_in_an_application(trained, tiny_bert, model):
+    variant = "transformer"
     quicker = "--training.max_steps", 30, "--training.optimizer.learn_rate.rate", RATES[variant]
     nlp, name = trained(model, variant, *quicker), COMPONENTS[model]
     pipe, texts = nlp.get_pipe(name), [text * n for text in tiny.texts(name) for n in (1, 9)]
@@ -106,8 +99,7 @@ def test_a_gpu_trains_and_teaches_and_its_pipeline_agrees_on_a_cpu(trained, tmp_
             app, [*map(str, distill + quicker), "--gpu-id", "0"], catch_exceptions=False
         )
         assert "Saved" in result.output
-    floats = {f"components.{name}.model.tok2vec.int8": False} if variant == "frozen" else {}
-    nlp = spacy.load(tmp_path / "out/model-best", config={f"components.{name}.threshold": 0.5} | floats)
+    nlp = spacy.load(tmp_path / "out/model-best", config={f"components.{name}.threshold": 0.5})
     pairs = [(tiny.found(nlp(doc.text), name, 3), tiny.found(doc, name, 3)) for doc in on_gpu[:4]]
     assert any(on_cpu for on_cpu, _ in pairs)
     for on_cpu, scored in pairs:

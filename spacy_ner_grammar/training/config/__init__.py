@@ -1,1 +1,1 @@
-"""Fitting a config to a job, and the registered functions that configs name."""
+# MOVED

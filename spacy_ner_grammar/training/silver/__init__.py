@@ -1,1 +1,1 @@
-"""Silver labels as a training corpus."""
+# MOVED

@@ -14,12 +14,10 @@ from spacy_ner_grammar.formats import write_docs
 from spacy_ner_grammar.pipeline.soft import SOFT_KEY
 from spacy_ner_grammar.runtime.entities import Entity, read_entities
 from spacy_ner_grammar.runtime.spans import write_entities
-from spacy_ner_grammar.training.data.corpus import create_reader
-from spacy_ner_grammar.training.silver.index import Piece
-from spacy_ner_grammar.training.silver.labelled import Labelled, soft_example
-from spacy_ner_grammar.training.silver.reader import SilverCorpus, create_silver_reader
-from spacy_ner_grammar.training.silver.sources import gather_silver, read_silver
-from spacy_ner_grammar.training.silver.variation import NamePool, swap_names
+from spacy_ner_grammar.training.augmentation import NamePool, swap_names
+from spacy_ner_grammar.training.corpus import create_reader
+from spacy_ner_grammar.training.silver_corpus import Excerpt, SilverCorpus, create_silver_reader
+from spacy_ner_grammar.training.silver_labels import Labelled, gather_silver, read_silver, soft_example
 
 TIDY = dict.fromkeys(["swap_share", "lower_case", "capitals", "decomposed", "rewrapped", "lists"], 0.0)
 
@@ -50,7 +48,7 @@ def nlp():
 @pytest.fixture
 def batches(nlp, tmp_path):
     write_docs([tiny.gold_doc(nlp, *row) for row in tiny.CORPORA["norg"]], tmp_path / "gold.spacy")
-    path, _ = gather_silver(map(passage, range(100)), tmp_path)
+    path = gather_silver(map(passage, range(100)), tmp_path, set)
 
     def batches(n, skip=0, upstream=(), nlp=nlp, **settings):
         corpus = create_silver_reader(
@@ -80,8 +78,8 @@ def test_gold_keeps_its_share_and_has_the_last_steps_to_itself(batches):
 
 def test_skipped_steps_read_nothing_and_the_rest_are_the_same(batches, monkeypatch):
     whole = [[example.text for example in batch] for batch in batches(30)]
-    reads, read = [], Piece.read
-    monkeypatch.setattr(Piece, "read", lambda *arguments: reads.append(1) or read(*arguments))
+    reads, read = [], Excerpt.read
+    monkeypatch.setattr(Excerpt, "read", lambda *arguments: reads.append(1) or read(*arguments))
     resumed = [[example.text for example in batch] for batch in batches(30, skip=28)]
     assert resumed == [[]] * 28 + whole[28:] and 0 < len(reads) <= 16
 
@@ -144,7 +142,7 @@ def test_a_bad_record_is_named_with_its_line(record, message, tmp_path):
 
 def test_spacy_train_gets_a_stream_that_opens_with_every_label(nlp, tmp_path):
     write_docs([tiny.gold_doc(nlp, *row) for row in tiny.CORPORA["norg"]], tmp_path / "gold.spacy")
-    path, _ = gather_silver(map(passage, range(100)), tmp_path)
+    path = gather_silver(map(passage, range(100)), tmp_path, set)
     corpus = create_silver_reader(path, create_reader(tmp_path / "gold.spacy"))
     assert len(list(corpus(nlp))) == 4
     nlp.config["training"]["max_epochs"] = -1
@@ -156,7 +154,7 @@ def test_spacy_train_gets_a_stream_that_opens_with_every_label(nlp, tmp_path):
 @pytest.mark.slow
 def test_the_schedule_covers_the_passes_and_a_killed_run_ends_as_a_whole_one(export, tmp_path, monkeypatch):
     gold = export("gold.jsonl", tiny.CORPORA["norg"])
-    silver, _ = gather_silver(map(passage, range(100)), tmp_path)
+    silver = gather_silver(map(passage, range(100)), tmp_path, set)
     overrides = {"training.max_epochs": 2, "training.eval_frequency": 4, "training.batcher.size": 300}
     options = {"lang": "nb", "base": "none", "grammar": "none", "silver": silver, "overrides": overrides}
     whole = spacy_ner_grammar.train(gold, gold, output=tmp_path / "whole", **options)

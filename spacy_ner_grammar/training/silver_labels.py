@@ -1,22 +1,34 @@
-"""A text with a teacher's candidates, and the training example that it becomes."""
+"""Silver labels: texts with a teacher's probabilities, their files, and the examples that they become."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+import hashlib
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from spacy.attrs import IDX, LENGTH, ORTH, SPACY
 from spacy.language import Language
-from spacy.tokens import Doc
+from spacy.tokens import Doc, DocBin
 from spacy.training import Example
+from spacy.vocab import Vocab
 
-from ...annotation.teachers.wrapping import write_likeliest
-from ...formats.texts.passages import Extent, cut_passages
-from ...pipeline.soft import SOFT_KEY
-from ...runtime.boundaries import split_tokens
-from ...runtime.candidates import Candidates, as_json
-from ...runtime.entities import GOLD_KEY, Entity
-from ...runtime.spans import write_entities
+from ..annotation.teachers.wrapping import write_likeliest
+from ..annotation.workspace import Workspace
+from ..errors import InputError
+from ..files import scratch_beside
+from ..formats.texts.collection import open_collection
+from ..formats.texts.jsonl import read_jsonl
+from ..formats.texts.kinds import InputFormat
+from ..formats.texts.passages import Extent, cut_passages
+from ..formats.texts.records import Item, Reject
+from ..pipeline.soft import SOFT_KEY
+from ..runtime.boundaries import split_tokens
+from ..runtime.candidates import Candidates, as_json
+from ..runtime.entities import GOLD_KEY, Entity, read_entities
+from ..runtime.spans import write_entities
 
 _LIKELY = 0.1
 
@@ -119,3 +131,63 @@ def hard_example(nlp: Language, labelled: Labelled, spans_key: str | None = None
     reference = _reference(predicted, {})
     write_likeliest(reference, labelled.candidates, spans_key or GOLD_KEY)
     return Example(predicted, reference)
+
+
+def parse_record(item: Item) -> Labelled:
+    """A record of `annotate`'s JSONL. A bad one raises, with its file and line."""
+    if isinstance(item, Reject):
+        raise InputError(item.reason, item.file, item.line)
+    try:
+        return from_json(item.fields, item.text)
+    except ValueError as error:
+        raise InputError(str(error), item.file, item.line) from None
+
+
+def _from_docbin(path: Path) -> Iterator[Labelled]:
+    for doc in DocBin().from_disk(path).get_docs(Vocab()):
+        if SOFT_KEY in doc.spans:
+            yield Labelled(doc.text, {e: p or 0.0 for e, p in read_entities(doc, SOFT_KEY).items()})
+        else:
+            entities = read_entities(doc, GOLD_KEY if GOLD_KEY in doc.spans else None)
+            yield Labelled(doc.text, dict.fromkeys(entities, 1.0))
+
+
+def _from_unfinished(workspace: Workspace) -> Iterator[Labelled]:
+    for result in workspace.results() if workspace.is_resumable() else ():
+        lines = io.StringIO(result.payload.decode(errors="surrogateescape"))
+        yield from map(parse_record, read_jsonl(lines, f"{workspace.folder}, shard {result.number}", "text"))
+
+
+def read_silver(path: Path) -> Iterator[Labelled]:
+    """The texts of `annotate`'s JSONL, finished or not, or of a .spacy file, or of a folder of either."""
+    if not path.exists() and Workspace(path).is_resumable():
+        yield from _from_unfinished(Workspace(path))
+    elif path.is_dir():
+        for file in sorted(path.iterdir()):
+            if file.name.endswith(".unfinished"):
+                yield from _from_unfinished(Workspace(file.with_suffix("")))
+            elif not file.name.startswith(".") and not file.name.endswith(".rejects.jsonl"):
+                yield from read_silver(file)
+    elif path.suffix == ".spacy" and path.exists():
+        yield from _from_docbin(path)
+    else:
+        yield from map(parse_record, open_collection(path, input_format=InputFormat.jsonl))
+
+
+def gather_silver(texts: Iterable[Labelled], folder: Path, check: Callable[[set[str]], None]) -> Path:
+    """Write the texts, cut into passages, to a file that is named after its contents.
+
+    `check` gets their labels first, and may refuse them.
+    """
+    labels: set[str] = set()
+    digest = hashlib.sha256()
+    with scratch_beside(folder / "silver") as scratch:
+        with (scratch / "silver").open("wb") as stream:
+            for passage in chain.from_iterable(labelled.passages() for labelled in texts):
+                line = json.dumps(passage.to_json(), ensure_ascii=False).encode() + b"\n"
+                stream.write(line)
+                digest.update(line)
+                labels.update(entity.label for entity in passage.candidates)
+        check(labels)
+        path = folder / f"silver-{digest.hexdigest()[:12]}.jsonl"
+        return path if path.exists() else (scratch / "silver").replace(path)

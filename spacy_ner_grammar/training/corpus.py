@@ -1,9 +1,9 @@
-"""The corpus reader, which runs the frozen upstream components once and keeps their annotation."""
+"""The gold corpus as a spaCy reader. It runs the frozen upstream components only once."""
 
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, groupby
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -12,15 +12,16 @@ import srsly
 from spacy.attrs import DEP, HEAD, LEMMA, MORPH, POS, TAG
 from spacy.language import Language
 from spacy.pipeline import Tok2Vec
-from spacy.tokens import Doc, DocBin
+from spacy.tokens import Doc, DocBin, Span, SpanGroup
 from spacy.training import Example
 from spacy.training.corpus import walk_corpus
 from spacy.util import logger, minibatch, registry
 from thinc.api import set_dropout_rate
 
-from ...errors import InputError, check_choice
-from ...formats.splitting import MARKED_LABELS, copy_metadata, split_document
-from .passages import sentences_and_passages
+from ..errors import InputError, check_choice
+from ..formats.splitting import MARKED_LABELS, copy_metadata, split_document
+from ..pipeline.soft import SOFT_KEY
+from .augmentation import swap_examples
 
 READER = "spacy_ner_grammar.Corpus.v1"
 Augmenter = Callable[[Language, Example], Iterable[Example]]
@@ -101,6 +102,7 @@ class Corpus:
     upstream_dropout: float
     passage_tokens: int
     empty_share: float
+    swap_share: float
     augmenter: Augmenter | None = field(compare=False)
     # Each reader gets a new augmenter from the config, so readers are compared by what theirs pickle to.
     augmenter_state: bytes = field(repr=False)
@@ -124,7 +126,18 @@ class Corpus:
 
     def epoch(self, nlp: Language, number: int) -> list[Example]:
         """The shuffled examples of one epoch. They depend only on the seed and on `number`."""
-        return self.draw(self.examples(nlp), _setting(nlp, "seed"), number)
+        examples, seed = self.examples(nlp), _setting(nlp, "seed")
+        drawn = self.draw(examples, seed, number)
+        if not self.swap_share:
+            return drawn
+        swapped = swap_examples(nlp, drawn, self.swap_share, random.Random(f"names {seed} {number}"))
+        annotated = iter(self.run_upstream(nlp, [new for new in swapped if new is not None]))
+        return [old if new is None else next(annotated) for old, new in zip(drawn, swapped, strict=True)]
+
+    @property
+    def varies(self) -> bool:
+        """Whether one epoch's examples differ from another's."""
+        return self.empty_share < 1 or self.swap_share > 0
 
     def draw(self, examples: list[Example], seed: int, epoch: int) -> list[Example]:
         """Every example that has an entity and `empty_share` of the others, shuffled."""
@@ -189,6 +202,7 @@ def create_reader(
     empty_share: float = 1.0,
     augmenter: Augmenter | None = None,
     upstream_dropout: float = 0.0,
+    swap_share: float = 0.0,
 ) -> Corpus:
     """Read gold Docs as examples: one a sentence, unless `passage_tokens` is set.
 
@@ -200,12 +214,16 @@ def create_reader(
     augmenter: one of spaCy's. It runs once, before the upstream components.
     upstream_dropout: the dropout of an upstream `tok2vec`. A parser that was trained on this text then errs
         on it as it will on new text.
+    swap_share: the share of each epoch's examples whose names are swapped for others of their label.
     """
     check_choice("given", given, ("text", "tokens", "grammar", "mixed"))
     if passage_tokens < 0:
         raise InputError(f"passage_tokens is {passage_tokens}, but must be 0 or more")
-    if not 0 <= empty_share <= 1:
-        raise InputError(f"empty_share is {empty_share}, but must be from 0 to 1")
+    for name, share in ("empty_share", empty_share), ("swap_share", swap_share):
+        if not 0 <= share <= 1:
+            raise InputError(f"{name} is {share}, but must be from 0 to 1")
+    if swap_share and given == "grammar":
+        raise InputError("swap_share makes new text, which has no gold grammar")
     if not 0 <= upstream_dropout < 1:
         raise InputError(f"upstream_dropout is {upstream_dropout}, but must be at least 0 and under 1")
     return Corpus(
@@ -215,6 +233,71 @@ def create_reader(
         upstream_dropout=upstream_dropout,
         passage_tokens=passage_tokens,
         empty_share=empty_share,
+        swap_share=swap_share,
         augmenter=augmenter,
         augmenter_state=srsly.pickle_dumps(augmenter),
     )
+
+
+_UNSPACED = ("zh", "ja")
+
+
+def _documents(docs: Iterable[Doc]) -> Iterator[list[Doc]]:
+    """The sentences of each document. In a file with a Doc for each sentence, neighbours count as one."""
+
+    def origin(numbered: tuple[int, list[Doc]]) -> object:
+        number, sentences = numbered
+        if len(sentences) > 1 or SOFT_KEY in sentences[0].spans:
+            return number
+        return sentences[0].user_data.get("id"), sentences[0].user_data.get(MARKED_LABELS)
+
+    split = filter(None, map(split_document, docs))
+    for _, members in groupby(enumerate(split), origin):
+        yield [sentence for _, sentences in members for sentence in sentences]
+
+
+def _fill(sentences: list[Doc], max_tokens: int) -> Iterator[list[Doc]]:
+    passage: list[Doc] = []
+    n_tokens = 0
+    for sentence in sentences:
+        if passage and n_tokens + len(sentence) > max_tokens:
+            yield passage
+            passage, n_tokens = [], 0
+        passage.append(sentence)
+        n_tokens += len(sentence)
+    yield passage
+
+
+def join_sentences(sentences: list[Doc]) -> Doc:
+    """One Doc with the sentences' grammar and gold, spaced as their language is."""
+    spaced = sentences[0].lang_ not in _UNSPACED
+    passage = Doc.from_docs(sentences, ensure_whitespace=spaced, exclude=["spans", "user_data"])  # type: ignore[call-arg]
+    offset = 0
+    for number, sentence in enumerate(sentences):
+        for key, group in sentence.spans.items():
+            joined = passage.spans.setdefault(key, SpanGroup(passage, name=key))
+            for span in group:
+                # Two sentences may have used one id for the fragments of different entities.
+                span_id = f"{number}-{span.id}" if span.id else 0
+                joined.append(
+                    Span(passage, offset + span.start, offset + span.end, span.label, span_id=span_id)
+                )
+        offset += len(sentence)
+    copy_metadata(sentences[0], passage)
+    return passage
+
+
+def sentences_and_passages(docs: Iterable[Doc], passage_tokens: int, seed: int) -> list[Doc]:
+    """All the text once: half as lone sentences and half as passages of up to `passage_tokens`.
+
+    With `passage_tokens` 0, all of it as lone sentences.
+    """
+    coin = random.Random(seed)
+    pieces = []
+    for sentences in _documents(docs):
+        for passage in _fill(sentences, passage_tokens):
+            if len(passage) > 1 and coin.random() < 0.5:
+                pieces.append(join_sentences(passage))
+            else:
+                pieces.extend(passage)
+    return pieces

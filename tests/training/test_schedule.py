@@ -1,10 +1,11 @@
 from itertools import islice
 
 import pytest
+import spacy
 from spacy.util import registry
 
-from spacy_ner_grammar.training.config.fitting import override, shipped_config
-from spacy_ner_grammar.training.config.schedule import fit_schedule, rate_schedule
+from spacy_ner_grammar.training.configuring import override, shipped_config
+from spacy_ner_grammar.training.schedule import fit_schedule, rate_schedule
 
 
 def optimizer(config):
@@ -16,7 +17,8 @@ def test_with_no_limit_of_epochs_the_steps_hold_and_the_rate_is_positive(max_epo
     overrides = {"training.max_epochs": max_epochs}
     config = override(shipped_config("norg"), overrides)
     steps = config["training"]["max_steps"]
-    fit_schedule(config, [20] * 1000, overrides)
+    nlp = spacy.blank("nb")
+    fit_schedule(config, [nlp("Ola bor her .")] * 100, nlp, overrides)
     assert config["training"]["max_steps"] == steps
     assert min(islice(optimizer(config).schedules["learn_rate"], steps)) > 0
 

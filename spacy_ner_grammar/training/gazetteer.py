@@ -1,4 +1,4 @@
-"""`train --names` and `add_names`: giving a component a list of known names."""
+"""Giving a component a gazetteer, which is a list of names: `train --names` and `add_names`."""
 
 import hashlib
 import json
@@ -9,7 +9,6 @@ from pathlib import Path
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import registry
-from thinc.api import Config
 
 from ..errors import InputError
 from ..evaluation.lookup import training_names
@@ -18,8 +17,7 @@ from ..formats.labels import parse_labels
 from ..formats.name_lists import read_names
 from ..runtime.names import LONGEST_NAME, Name
 from ..runtime.recognisers.base import Recogniser
-from .config.fitting import set_path
-from .options import TrainingJob
+from .options import TrainingOptions, as_list
 
 FROM_TRAINING = "training"
 """In place of a file: the names of the training data."""
@@ -49,11 +47,11 @@ def create_add_names(path: str, first: Callable[[Language], Language] | None = N
     return after_init
 
 
-def _job_names(job: TrainingJob, source: str, train: list[Doc], labels: Sequence[str]) -> list[Name]:
+def _names_in(options: TrainingOptions, source: str, train: list[Doc], labels: Sequence[str]) -> list[Name]:
     if source == FROM_TRAINING:
         found = training_names(train, parse_labels(None)).items()
         return [Name(text, label) for text, label in found if label in labels and len(text) <= LONGEST_NAME]
-    renamed = parse_labels(job.labels).label
+    renamed = parse_labels(options.labels).label
     names = [
         name._replace(label=label) for name in read_names(Path(source)) if (label := renamed(name.label))
     ]
@@ -72,17 +70,17 @@ def _as_pattern(name: Name) -> str:
     return json.dumps({"label": name.label, "pattern": pattern}, ensure_ascii=False) + "\n"
 
 
-def use_names(job: TrainingJob, config: Config, train: list[Doc], labels: Sequence[str]) -> None:
-    """Gather the job's names beside its corpus, and have the config add them."""
-    names = [name for source in job.names for name in _job_names(job, source, train, labels)]
+def gather_names(options: TrainingOptions, train: list[Doc], labels: Sequence[str]) -> Path:
+    """Write the names of `--names` to one file beside the run's corpus."""
+    sources = map(os.fspath, as_list(options.names))
+    names = [name for source in sources for name in _names_in(options, source, train, labels)]
     if not names:
         raise InputError("--names gives no name with a label that is kept")
     data = "".join(map(_as_pattern, names)).encode()
     # The digest makes a changed list a changed config, which --resume notices.
-    path = job.output / "corpus" / f"names-{hashlib.sha256(data).hexdigest()[:12]}.jsonl"
-    with replacing(path) as temporary:
-        temporary.write_bytes(data)
-    block = {"@callbacks": "spacy_ner_grammar.add_names.v1", "first": config["initialize"].get("after_init")}
-    set_path(config, block, "path", path.resolve())
-    config["initialize"]["after_init"] = block
-    job.say(f"The model gets a list of {len(names):,} names.")
+    path = options.folder / "corpus" / f"names-{hashlib.sha256(data).hexdigest()[:12]}.jsonl"
+    if not path.exists():
+        with replacing(path) as temporary:
+            temporary.write_bytes(data)
+    options.say(f"The model gets a list of {len(names):,} names.")
+    return path

@@ -3,10 +3,10 @@ import spacy
 from spacy.tokens import Doc, Span
 
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.training.data.gold import count_labels, hold_out
-from spacy_ner_grammar.training.options import TrainingJob
+from spacy_ner_grammar.training.options import TrainingOptions
+from spacy_ner_grammar.training.splits import count_labels, hold_out
 
-JOB = TrainingJob("data.jsonl", None, "out", "norg", "en", quiet=True)
+OPTIONS = TrainingOptions([], output="out", quiet=True)
 
 
 def documents(*sizes):
@@ -25,13 +25,13 @@ def documents(*sizes):
 )
 def test_about_15_percent_of_the_entities_are_held_out(sizes, whole):
     docs = documents(*sizes)
-    splits = hold_out(JOB, docs)
+    splits = hold_out(OPTIONS, docs)
     n_train, n_dev = (count_labels(split, flat=True).total() for split in splits)
     assert 10 < n_dev < 20 and n_train + n_dev == 100
     assert all(doc in docs for doc in splits.dev) == whole
 
 
 def test_two_sentences_can_be_split_and_one_cannot():
-    assert list(map(len, hold_out(JOB, documents(2)))) == [1, 1]
+    assert list(map(len, hold_out(OPTIONS, documents(2)))) == [1, 1]
     with pytest.raises(InputError, match="too little"):
-        hold_out(JOB, documents(1))
+        hold_out(OPTIONS, documents(1))

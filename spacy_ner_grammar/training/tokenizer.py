@@ -10,11 +10,12 @@ from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc
 from spacy.util import registry
 
-from ...runtime.entities import GOLD_KEY, read_entities
+from ..runtime.entities import GOLD_KEY, read_entities
 
 _LEAST_GAINS = 3
 _LEAST_PRECISION = 0.25
 _MARK = re.compile(r"[^\w\s]|_")
+_LETTER = r"[^\W\d_]"
 
 
 def _escape(text: str) -> str:
@@ -22,7 +23,7 @@ def _escape(text: str) -> str:
     return re.escape(text).replace(r"\$", r"\x24")
 
 
-def _rules(token: str, at: int) -> tuple[str, ...]:
+def _mark_rules(token: str, at: int) -> tuple[str, ...]:
     """Patterns that split a token at the mark `token[at]`: always, or only beside the word next to it."""
     mark = _escape(token[at])
     more = r"(?=\S)" if at + 1 < len(token) else r"\Z"
@@ -37,13 +38,24 @@ def _rules(token: str, at: int) -> tuple[str, ...]:
     return tuple(rules)
 
 
-def _marks(tokens: Doc, edges: set[int]) -> Iterator[tuple[tuple[str, ...], bool]]:
-    """For each mark after a token's start, the rules that split there, and whether an entity needs it."""
+def _number_rules(token: str) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Each place where a digit meets a letter, with patterns that split there always or by that word."""
+    for word in re.finditer(f"{_LETTER}+", token):
+        if token[: word.start()][-1:].isdecimal():
+            yield word.start(), (rf"(?<=\d)(?={_LETTER})", rf"(?<=\d)(?={word[0]}(?!{_LETTER}))")
+        if token[word.end() :][:1].isdecimal():
+            yield word.end(), (rf"(?<={_LETTER})(?=\d)", rf"(?<=(?<!{_LETTER}){word[0]})(?=\d)")
+
+
+def _places(tokens: Doc, edges: set[int]) -> Iterator[tuple[tuple[str, ...], bool]]:
+    """For each place where a token can be split, the rules for it, and whether an entity needs it."""
     for token in tokens:
         for match in _MARK.finditer(token.text, 1):
             at = token.idx + match.start()
             is_needed = at in edges or (at + 1 in edges and match.end() < len(token))
-            yield _rules(token.text, match.start()), is_needed
+            yield _mark_rules(token.text, match.start()), is_needed
+        for at, rules in _number_rules(token.text):
+            yield rules, token.idx + at in edges
 
 
 def _edges(doc: Doc) -> list[set[int]]:
@@ -72,7 +84,7 @@ def learn_infixes(docs: Iterable[Doc], nlp: Language) -> list[str]:
     uses: Counter[str] = Counter()
     needed = []
     for doc in docs:
-        for rules, is_needed in _marks(nlp.make_doc(doc.text), set().union(*_edges(doc))):
+        for rules, is_needed in _places(nlp.make_doc(doc.text), set().union(*_edges(doc))):
             uses.update(rules)
             if is_needed:
                 needed.append(rules)

@@ -1,27 +1,35 @@
-"""Reading the user's files for training, and warning of what will hurt."""
+"""Reading the user's gold data, holding out a dev split, and warning of what will hurt."""
 
+import os
 import random
+import tempfile
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import spacy
 from spacy.language import Language
 from spacy.tokens import Doc
+from spacy.training import Example
+from spacy.util import minibatch
 
-from ...errors import InputError
-from ...formats import read_docs
-from ...formats.splitting import MARKED_LABELS, split_document
-from ...models.table import MODELS
-from ...runtime.entities import GOLD_KEY, discontinuous_key, read_entities
-from ..options import TrainingJob
-
-LEAST_DEV_ENTITIES = 50
-"""With fewer, one entity moves F1 by more than a point."""
+from ..errors import InputError
+from ..formats import Report, read_docs, write_docs
+from ..formats.splitting import MARKED_LABELS, copy_metadata, split_document
+from ..models.table import MODELS
+from ..runtime.entities import GOLD_KEY, discontinuous_key, read_entities
+from .base import base_config
+from .corpus import has_grammar, join_sentences
+from .options import GoldSource, TrainingOptions, as_list, paths_among
 
 _DEV_SHARE = 0.15
 _DEV_TOLERANCE = 0.3
 _FEW_EXAMPLES = 10
+# With a larger share of nested or discontinuous entities, a flat model would miss too many.
+_FEW_NESTED = 0.02
+# A parser learns where sentences end only from Docs that hold several.
+_SENTENCES_PER_DOC = 5
 
 
 class Splits(NamedTuple):
@@ -41,19 +49,82 @@ def count_labels(docs: Iterable[Doc], *, flat: bool) -> Counter[str]:
     return Counter(entity.label for doc in docs for entity in read_entities(doc, None if flat else GOLD_KEY))
 
 
-def read_splits(job: TrainingJob, nlp: Language) -> Splits:
+def suitable_model(docs: list[Doc], lang: str) -> str:
+    """`tcaa` for nested or discontinuous entities, or else `bem` for Chinese, or else `norg`."""
+    n_all, n_flat = (count_labels(docs, flat=flat).total() for flat in (False, True))
+    if n_all - n_flat > _FEW_NESTED * n_all:
+        return "tcaa"
+    return "bem" if lang == "zh" else "norg"
+
+
+def in_memory(source: GoldSource) -> GoldSource:
+    """A path as it is, and Docs or Examples as a list of gold Docs, which can be read more than once."""
+    if isinstance(source, str | os.PathLike):
+        return source
+    items = [source] if isinstance(source, Doc | Example) else source
+    docs = [item.reference if isinstance(item, Example) else item for item in items]
+    for doc in docs:
+        if not isinstance(doc, Doc):
+            raise InputError(f"the data must be a path, Docs or Examples, but holds a {type(doc).__name__}")
+    if not docs:
+        raise InputError("the data holds no Docs")
+    return docs
+
+
+def read_source(source: GoldSource, nlp: Language, **options: Any) -> tuple[list[Doc], Report]:
+    """Gold Docs from a path or from memory, checked and repaired alike. `options` go to `read_docs`."""
+    source = in_memory(source)
+    if isinstance(source, str | os.PathLike):
+        return read_docs(Path(source), nlp, **options)
+    copies = []
+    for doc in source:
+        copies.append(Doc(doc.vocab).from_bytes(doc.to_bytes(exclude=["user_data", "tensor"])))
+        copy_metadata(doc, copies[-1])
+    with tempfile.TemporaryDirectory() as folder:
+        write_docs(copies, Path(folder, "data.spacy"))
+        return read_docs(Path(folder, "data.spacy"), nlp, **options | {"format": None})
+
+
+def blank_pipeline(options: TrainingOptions, trained: Path | None) -> Language:
+    """The pipeline whose tokenizer and vocabulary the data is read with."""
+    lang = base_config(trained)["nlp"]["lang"] if trained else options.lang
+    if options.lang not in (None, lang):
+        raise InputError(f"is a pipeline for {lang!r}, not {options.lang!r}", trained)
+    if not lang and isinstance(options.data, list) and isinstance(options.data[0], Doc):
+        lang = options.data[0].lang_
+    if not lang:
+        raise InputError("--lang is needed, unless --from names a pipeline")
+    try:
+        return spacy.blank(lang)
+    except ImportError as error:
+        raise InputError(f"spaCy cannot make a tokenizer for --lang {lang}: {error}") from None
+
+
+def read_splits(options: TrainingOptions, nlp: Language) -> Splits:
     """The documents to train on, with those of the extra corpora last, and the dev documents."""
 
-    def read(path: Path) -> list[Doc]:
-        docs, report = read_docs(path, nlp, format=job.format, spans_key=job.gold_key, labels=job.labels)
-        job.say(f"{path}\n{report}\n")
+    def read(source: GoldSource) -> list[Doc]:
+        docs, report = read_source(source, nlp, format=options.format, labels=options.labels)
+        for path in paths_among([source]):
+            options.say(f"{path}\n{report}\n")
         return docs
 
-    docs = read(job.train)
-    main = hold_out(job, docs) if job.dev is None else Splits(docs, read(job.dev))
-    extras = [read(path) for path in job.extra]
+    docs = read(options.data)
+    main = hold_out(options, docs) if options.dev is None else Splits(docs, read(options.dev))
+    extras = [read(source) for source in as_list(options.extra)]
     mark_labels([main.train + main.dev, *extras])
     return Splits(main.train + [doc for extra in extras for doc in extra], main.dev)
+
+
+def treebank_of(options: TrainingOptions, splits: Splits) -> Splits:
+    """The sentences that have gold grammar, a few to a Doc."""
+    parsed = [list(filter(has_grammar, sentences_of(docs))) for docs in splits]
+    if not all(parsed):
+        raise InputError(
+            f"--grammar {options.grammar} needs lemmas, parts of speech and a parse (CoNLL-U)",
+            *paths_among([options.data]),
+        )
+    return Splits(*(list(map(join_sentences, minibatch(docs, _SENTENCES_PER_DOC))) for docs in parsed))
 
 
 def mark_labels(corpora: list[list[Doc]]) -> None:
@@ -79,7 +150,7 @@ def _draw_dev(counts: list[int]) -> set[int]:
     return drawn
 
 
-def hold_out(job: TrainingJob, docs: list[Doc]) -> Splits:
+def hold_out(options: TrainingOptions, docs: list[Doc]) -> Splits:
     """Set about 15% of the entities aside as dev: whole documents if they allow it, or else sentences."""
     unit = "documents"
     counts = [len(read_entities(doc, GOLD_KEY)) for doc in docs]
@@ -93,9 +164,11 @@ def hold_out(job: TrainingJob, docs: list[Doc]) -> Splits:
         held |= set(sorted(filter(counts.__getitem__, range(len(docs))), key=counts.__getitem__)[:1])
     n_held = sum(counts[index] for index in held)
     if len(docs) < 2 or 0 < n_held == sum(counts):
-        raise InputError("holds too little to set a dev split aside: give a dev file", job.train)
+        raise InputError(
+            "holds too little to set a dev split aside: give a dev file", *paths_among([options.data])
+        )
     entities = f"{n_held} of {sum(counts)} entities"
-    job.say(f"No dev file: holding out {len(held)} of {len(docs)} {unit}, with {entities}.")
+    options.say(f"No dev file: holding out {len(held)} of {len(docs)} {unit}, with {entities}.")
     kept = [doc for index, doc in enumerate(docs) if index not in held]
     return Splits(kept, [docs[index] for index in sorted(held)])
 

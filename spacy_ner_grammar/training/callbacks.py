@@ -1,4 +1,4 @@
-"""The callbacks that the configs name."""
+"""The registered callbacks with which a config calibrates a model and prepares one for fine-tuning."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -11,13 +11,17 @@ from spacy.pipeline import SpanCategorizer
 from spacy.training import Example
 from spacy.util import registry, resolve_dot_names
 
-from ...errors import InputError
-from ...models.table import MODELS
-from ...pipeline.base import EntityPipe
-from ...pipeline.storage import FORMAT_VERSION
-from ...runtime.entities import read_entities
-from ...runtime.learned import Learned
-from .thresholds import choose_threshold
+from ..errors import InputError
+from ..models.table import MODELS
+from ..pipeline.base import EntityPipe
+from ..pipeline.storage import FORMAT_VERSION
+from ..runtime.entities import read_entities
+from ..runtime.gold import Gold
+from ..runtime.learned import Learned
+from ..runtime.scoring import Counts
+
+# The first wins a tie.
+_THRESHOLDS = 0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.65, 0.3, 0.7, 0.25, 0.2
 
 
 def _trained_pipes(nlp: Language) -> list[EntityPipe]:
@@ -108,3 +112,21 @@ def _corpus_labels(nlp: Language, pipe: EntityPipe) -> list[str]:
 def load_saved_lookups(pipeline: str, component: str) -> Lookups:
     """The tables of a saved pipeline's lemmatizer."""
     return Lookups().from_disk(Path(pipeline, component, "lookups"))
+
+
+def choose_threshold(pipe: SpanCategorizer, examples: Sequence[Example]) -> None:
+    """Give the component the threshold at which its strict F1 on the examples is highest."""
+    pipe.cfg["threshold"] = min(_THRESHOLDS)
+    docs = pipe.pipe((example.predicted for example in examples), batch_size=256)
+    golds = [Gold.read(example.reference, pipe.key) for example in examples]
+    found = [
+        {entity: score for entity, score in read_entities(doc, pipe.key).items() if gold.judges(entity)}
+        for doc, gold in zip(docs, golds, strict=True)
+    ]
+    wanted = [gold.entities for gold in golds]
+
+    def f1(threshold: float) -> float:
+        kept = ([entity for entity, score in each.items() if (score or 0.0) >= threshold] for each in found)
+        return Counts.total(map(Counts.of, kept, wanted)).f1
+
+    pipe.cfg["threshold"] = max(_THRESHOLDS, key=f1)

@@ -5,7 +5,7 @@ import tiny
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
-from spacy_ner_grammar.training.config import thresholds
+from spacy_ner_grammar.training import callbacks
 
 
 def chosen_threshold(monkeypatch, scores, ents=None):
@@ -17,7 +17,7 @@ def chosen_threshold(monkeypatch, scores, ents=None):
     monkeypatch.setattr(pipe, "predict", lambda docs: (pipe.suggester(docs), np.array(scores)[:, None]))
     gold = Doc(nlp.vocab, ["one", "two", "three"], ents=ents)
     gold.spans["sc"] = [Span(gold, 0, 1, "X"), Span(gold, 1, 2, "X")]
-    thresholds.choose_threshold(pipe, [Example(nlp.make_doc(gold.text), gold)])
+    callbacks.choose_threshold(pipe, [Example(nlp.make_doc(gold.text), gold)])
     return pipe.cfg["threshold"]
 
 
@@ -36,7 +36,7 @@ def test_a_span_counts_against_a_threshold_only_where_the_gold_is_known(monkeypa
 
 @pytest.mark.parametrize("options", [[], ["--refit"]])
 def test_the_stock_peer_is_saved_with_its_threshold(monkeypatch, train, export, base, tmp_path, options):
-    monkeypatch.setattr(thresholds, "_THRESHOLDS", (0.33,))
+    monkeypatch.setattr(callbacks, "_THRESHOLDS", (0.33,))
     data = export("data.jsonl", tiny.CORPORA["tcaa"])
     stock = "--model", "tcaa", "--config", "stock", "--lang", tiny.LANGS["tcaa"], "--base", base
     train(data, data, "--output", tmp_path, *stock, "--training.max_steps", 2, *options)

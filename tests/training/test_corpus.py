@@ -4,9 +4,9 @@ import tiny
 from spacy.tokens import Doc, Span
 
 from spacy_ner_grammar.formats import write_docs
-from spacy_ner_grammar.training.data.corpus import create_reader
-from spacy_ner_grammar.training.data.gold import read_splits
-from spacy_ner_grammar.training.options import TrainingJob
+from spacy_ner_grammar.training.corpus import create_reader
+from spacy_ner_grammar.training.options import TrainingOptions
+from spacy_ner_grammar.training.splits import read_splits
 
 
 def sentence(nlp, number, label):
@@ -59,7 +59,7 @@ def test_a_corpus_with_fewer_labels_is_marked_in_every_example(nlp, tmp_path):
         [sentence(nlp, i, label) for i, label in enumerate(["PER", "ORG"] * 9)], tmp_path / "a.spacy"
     )
     extra = saved([Doc.from_docs([sentence(nlp, i, "PER") for i in range(100, 130)])], tmp_path / "b.spacy")
-    train, _ = read_splits(TrainingJob(main, main, tmp_path, "norg", "en", extra=[extra]), nlp)
+    train, _ = read_splits(TrainingOptions(main, main, output=tmp_path, extra=[extra]), nlp)
     for example in create_reader(saved(train, tmp_path / "c.spacy"), passage_tokens=9)(nlp):
         from_extra = int(example.reference[0].text[4:]) >= 100
         assert example.reference.user_data.get("marked_labels") == (["PER"] if from_extra else None)
@@ -109,3 +109,15 @@ def test_upstream_dropout_makes_the_encoder_noisy_for_the_reader_alone(nlp, tmp_
 def test_upstream_dropout_must_be_a_rate(rate):
     with pytest.raises(ValueError, match=f"upstream_dropout is {rate}"):
         create_reader(None, upstream_dropout=rate)
+
+
+def test_each_epoch_swaps_other_names_within_their_label(nlp, tmp_path):
+    docs = [Doc(nlp.vocab, [f"Name{i}", f"did{i}"], ents=[f"B-{'AB'[i % 2]}", "O"]) for i in range(60)]
+    reader = create_reader(saved(docs, tmp_path / "a.spacy"), swap_share=0.5)
+    epochs = []
+    for number in 0, 1:
+        references = [example.reference for example in reader.epoch(nlp, number)]
+        assert all(doc.ents[0].label_ == "AB"[int(doc[0].text[4:]) % 2] for doc in references)
+        epochs.append({doc.text for doc in references if doc[0].text[4:] != doc[1].text[3:]})
+        assert len(references) == 60 and 20 < len(epochs[-1]) < 40
+    assert epochs[0] != epochs[1]

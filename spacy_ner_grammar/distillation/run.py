@@ -1,0 +1,247 @@
+"""Distillation from end to end: choose text, have the teacher label it, train a student, and compare them."""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, fields, replace
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from ..annotation.teachers import find_teachers
+from ..annotation.teachers.loading import blank_pipeline, is_pipeline
+from ..errors import InputError, check_choice
+from ..evaluation import evaluate_pipeline
+from ..files import claim_folder, locked_folder, replacing
+from ..formats.labels import parse_labels
+from ..models.table import MODELS
+from ..pipeline.provenance import META_KEY, read_provenance
+from ..runtime.candidates import likeliest
+from ..runtime.entities import GOLD_KEY, discontinuous_key
+from ..training.base import base_config, find_base
+from ..training.options import RunOptions, TrainingOptions, paths_among, takes
+from ..training.result import BEST, HISTORY, TrainingResult
+from ..training.run import run_folder, run_training
+from ..training.silver_corpus import check_labels
+from ..training.silver_labels import Labelled, hard_example
+from ..training.splits import Splits, count_labels, read_source, suitable_model
+from .options import DistillationOptions
+from .silver import CHOSEN, HELD_OUT, STAMP, TAUGHT, Teaching, choose_texts, write_records
+from .teacher import TeacherDescription, describe_teacher
+
+SILVER, AGREEMENT = "silver.jsonl", "agreement.json"
+_STAND_IN_PASSAGES = 300
+_WITHOUT_GOLD = (
+    "there is no gold data, so the dev score measures agreement with the teacher, not accuracy, "
+    "and the student's probabilities are not calibrated"
+)
+
+# A student has many times the gold's words to remember, so it gets more room and less regularisation.
+# Under the default weight decay, a rare name is forgotten before the next pass brings it again.
+_STUDENT_SETTINGS = {"training.batcher.size": 1500, "training.dropout": 0.1, "training.optimizer.L2": 0.02}
+_NORG_STUDENT_SETTINGS = {
+    "components.norg.model.hidden_dropout": 0.15,
+    "components.norg.model.words.word_dropout": 0.2,
+    "components.norg.model.words.n_rows": 131072,
+}
+# With that little regularisation, `tcaa`'s student scores under the default model. It ends on more gold too.
+_TCAA_STUDENT_SETTINGS = {"corpora.silver.passes": 2, "corpora.silver.gold_finish": 0.25}
+
+
+@dataclass(frozen=True, repr=False)
+class DistillationResult(TrainingResult):
+    """A trained student. `agreement` is its strict F1 against the teacher on any held-out text."""
+
+    agreement: float | None = None
+
+    def __repr__(self) -> str:
+        return f"DistillationResult({str(self.path)!r}, score={self.score:.4f}, agreement={self.agreement})"
+
+    def _repr_html_(self) -> str:
+        return super()._repr_html_() + f"\n<p>{escape(_describe(self.agreement))}</p>"
+
+
+def _describe(agreement: float | None) -> str:
+    if agreement is None:
+        return "The held-out text has too few entities to compare student and teacher."
+    return f"The student agrees with its teacher at F1 {100 * agreement:.2f} on held-out text."
+
+
+@takes(DistillationOptions)
+def distill(options: DistillationOptions) -> DistillationResult:
+    """Train a fast model on a teacher's labels for `texts`, and on gold data if there is any.
+
+    teacher: the name, folder or file of anything that `annotate` runs, or a list of them to average.
+    texts: a file or folder, or strings or Docs, such as a data frame's column.
+    train, dev: gold files, Docs or Examples. By default, the teacher's own, if they can be found.
+    overrides: settings of the student's config, such as {"corpora.silver.passes": 2}.
+    The other arguments are the options of `ner-grammar distill`. Steps that are done are skipped.
+    """
+    teachers = find_teachers(options.teacher)
+    if any(teacher.resolve() == (options.folder / BEST).resolve() for teacher in teachers):
+        raise InputError("holds the teacher: name another output folder", options.folder)
+    teacher = describe_teacher(teachers)
+    options = _like_teacher(options, teacher, teachers[0])
+    inputs = [*teachers, *paths_among([*options.text_sources, options.train, options.dev, options.student])]
+    if options.config not in ("default", "paper", "transformer", "stock"):
+        inputs.append(Path(options.config))
+
+    with run_folder(options, inputs):
+        with locked_folder(options.text_folder):
+            claim_folder(options.text_folder, [STAMP, CHOSEN, HELD_OUT, TAUGHT, SILVER, AGREEMENT], inputs)
+            nlp = blank_pipeline(options.lang)
+            gold = _read_gold(options, nlp)
+            options = _choose_student(options, teacher, gold)
+            student, held_out = _label_text(options, teachers, teacher, gold, nlp)
+        trained = run_training(student)
+        agreement = _agreement(trained, held_out, options)
+
+    warnings = [] if gold.train or gold.dev else [_WITHOUT_GOLD]
+    for line in _describe(agreement), *(f"Warning: {warning}" for warning in warnings):
+        options.say(line)
+    return DistillationResult(trained.output, trained.history, trained.warnings + warnings, agreement)
+
+
+def _like_teacher(
+    options: DistillationOptions, teacher: TeacherDescription, path: Path
+) -> DistillationOptions:
+    """The options, with the teacher's language, base pipeline and gold data where they give none."""
+    options = replace(options, lang=options.lang or teacher.lang)
+    if not options.lang:
+        raise InputError("the teacher does not say its language: give --lang", path)
+    if not (teacher.component and is_pipeline(path)):
+        return options
+    paths = base_config(path).interpolate()["paths"]
+    if not options.base and "base" in paths:
+        options.base = paths["base"] or "none"
+    origin = read_provenance(path)
+    if options.train is None and origin.is_gold and origin.train:
+        # After a refit, the first run still has the data in two splits.
+        unrefitted = read_provenance(origin.held_out) if origin.held_out else origin
+        options.train, options.dev = unrefitted.train, options.dev or unrefitted.dev
+    return options
+
+
+def _read_gold(options: DistillationOptions, nlp: Language) -> Splits:
+    """The gold Docs under their new labels. A split that is not given is empty."""
+
+    def read(source: Any) -> list[Doc]:
+        return [] if source is None else read_source(source, nlp, labels=options.labels)[0]
+
+    return Splits(read(options.train), read(options.dev))
+
+
+def _choose_student(
+    options: DistillationOptions, teacher: TeacherDescription, gold: Splits
+) -> DistillationOptions:
+    """The options, with the student's model and the settings that suit a student."""
+    like_teacher = [model.name for model in MODELS.values() if model.factory == teacher.component]
+    suitable = "tcaa" if teacher.is_nested else suitable_model(gold.train, str(options.lang))
+    options = replace(options, model=options.model or [*like_teacher, suitable][0])
+    check_choice("--model", options.model, tuple(MODELS))
+    if options.description.reads_grammar and options.config != "stock":
+        # A parser would take most of the student's time.
+        options.grammar = options.grammar or "none"
+
+    settings: dict[str, Any] = {}
+    if options.config == "default" and options.model == "tcaa" and gold.train:
+        settings |= _TCAA_STUDENT_SETTINGS
+    elif options.config == "default":
+        settings |= _STUDENT_SETTINGS | (_NORG_STUDENT_SETTINGS if options.model == "norg" else {})
+    if options.component == teacher.component == "tcaa" and teacher.spans_key not in (None, GOLD_KEY):
+        settings["components.tcaa.spans_key"] = teacher.spans_key
+    options.overrides = {**settings, **options.overrides}
+    return options
+
+
+def _label_text(
+    options: DistillationOptions,
+    teachers: list[Path],
+    teacher: TeacherDescription,
+    gold: Splits,
+    nlp: Language,
+) -> tuple[TrainingOptions, list[Doc]]:
+    """Get the silver labels. Returns the options that train on them, and the teacher's held-out entities."""
+    flat, folder = options.description.flat, options.text_folder
+    labels = set(count_labels(gold.train, flat=flat))
+    # Whatever can fail should do so before the teacher's hours.
+    find_base(str(options.lang), options.base)
+    if labels and teacher.component:
+        renamed = map(parse_labels(options.labels).label, teacher.labels)
+        check_labels(set(filter(None, renamed)), labels, teachers[0])
+
+    choose_texts(options, gold)
+    teaching = Teaching(options, teachers)
+    teaching.label(folder / HELD_OUT)
+    held_out = _as_gold(teaching.labelled(folder / HELD_OUT), nlp, flat=flat)
+    if labels:
+        check_labels(set(count_labels(held_out, flat=flat)), labels, teachers[0])
+    teaching.label(folder / CHOSEN)
+
+    # The gold and the silver have their new labels by now.
+    shared = {field.name: getattr(options, field.name) for field in fields(RunOptions)} | {"labels": None}
+    sources = [{"name": path.name} for path in paths_among([options.train])]
+    shared["meta"] = {"sources": sources, **options.meta}
+    student = TrainingOptions(gold.train, gold.dev or None, silver=[options.folder / SILVER], **shared)
+    if not labels:
+        sample = _as_gold(_stand_in_sample(teaching.labelled(folder / CHOSEN), flat=flat), nlp, flat=flat)
+        student, labels = _without_gold(student, sample, held_out), set(count_labels(sample, flat=flat))
+    silver = teaching.labelled(folder / CHOSEN)
+    if not gold.train:
+        silver = (_only(labelled, labels) for labelled in silver)
+    write_records(options.folder / SILVER, (labelled.to_json() for labelled in silver))
+    return student, held_out
+
+
+def _as_gold(texts: Iterable[Labelled], nlp: Language, *, flat: bool) -> list[Doc]:
+    """Docs that hold the teacher's likeliest entities as gold is held."""
+    docs = [hard_example(nlp, labelled).reference for labelled in texts]
+    for doc in docs:
+        doc.spans[discontinuous_key(GOLD_KEY)] = [] if flat else list(doc.spans[discontinuous_key(GOLD_KEY)])
+        doc.spans[GOLD_KEY] = list(doc.ents if flat else doc.spans[GOLD_KEY])
+    return docs
+
+
+def _stand_in_sample(silver: Iterable[Labelled], *, flat: bool) -> list[Labelled]:
+    """The first passages, and any later one that brings a new label: enough to size the network."""
+    sample: list[Labelled] = []
+    seen: set[str] = set()
+    for labelled in silver:
+        labels = {entity.label for entity in likeliest(labelled.candidates, flat=flat)}
+        if len(sample) < _STAND_IN_PASSAGES or not labels <= seen:
+            sample.append(labelled)
+            seen |= labels
+    return sample
+
+
+def _without_gold(student: TrainingOptions, sample: list[Doc], held_out: list[Doc]) -> TrainingOptions:
+    """The student's options, with the teacher's entities in the gold's place."""
+    if not count_labels(sample, flat=False):
+        raise InputError("the teacher found no entities in the text")
+    student = replace(student, data=sample)
+    overrides: dict[str, Any] = {"corpora.silver.gold_share": 0.0, "corpora.silver.gold_finish": 0.0}
+    if student.dev is None:
+        if not count_labels(held_out, flat=False):
+            raise InputError("the text is too little to hold some out for dev: give more, or give --dev")
+        student = replace(student, dev=held_out, meta={**student.meta, META_KEY: {"gold": False}})
+        overrides["training.before_to_disk"] = None
+    return replace(student, overrides={**overrides, **student.overrides})
+
+
+def _only(labelled: Labelled, labels: Collection[str]) -> Labelled:
+    return Labelled(labelled.text, {e: p for e, p in labelled.candidates.items() if e.label in labels})
+
+
+def _agreement(result: TrainingResult, held_out: list[Doc], options: DistillationOptions) -> float | None:
+    """Score the student against the teacher, and keep the figures beside it."""
+    path = result.output / AGREEMENT
+    if not count_labels(held_out, flat=False):
+        path.unlink(missing_ok=True)
+        return None
+    inputs = result.output / HISTORY, options.text_folder / HELD_OUT
+    if not path.exists() or path.stat().st_mtime < max(file.stat().st_mtime for file in inputs):
+        with replacing(path) as temporary:
+            temporary.write_text(json.dumps(evaluate_pipeline(result.load(), held_out), indent=2))
+    return json.loads(path.read_bytes())["overall"]["f1"]

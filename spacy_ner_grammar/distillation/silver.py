@@ -1,0 +1,155 @@
+"""The steps before a student trains: choosing text, and having the teacher label it."""
+
+import gc
+import json
+import random
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+
+from spacy.tokens import Doc
+
+from ..annotation.api import annotate
+from ..annotation.choosing.for_teacher import Passage, first_words, open_pool
+from ..annotation.choosing.repeats import Repeats
+from ..annotation.fingerprint import collection_digest, model_digest, text_digest
+from ..annotation.predictor import relabel_candidates
+from ..annotation.summary import Summary
+from ..annotation.teachers import find_teachers, load_teacher
+from ..errors import InputError
+from ..files import replacing
+from ..formats.labels import parse_labels
+from ..formats.texts.collection import open_texts
+from ..formats.texts.passages import split_words
+from ..training.augmentation import NamePool, as_labelled, swap_names
+from ..training.silver_labels import Labelled, read_silver
+from ..training.splits import Splits, sentences_of
+from .options import DistillationOptions
+
+CHOSEN, HELD_OUT = "texts.jsonl", "held-out.jsonl"
+STAMP, TAUGHT = "texts.fingerprint", "taught"
+_HELD_OUT_SHARE = 0.1
+
+
+def write_records(path: Path, records: Iterable[dict]) -> int:
+    """Write JSONL, and return the number of records."""
+    n_records = 0
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8") as stream:
+        for record in records:
+            stream.write(json.dumps(record, ensure_ascii=False) + "\n")
+            n_records += 1
+    return n_records
+
+
+def read_texts(path: Path) -> Iterator[str]:
+    """The texts of a file that this step wrote."""
+    with path.open("rb") as stream:
+        yield from (json.loads(line)["text"] for line in stream)
+
+
+def with_other_names(sentences: list[Doc], copies: int) -> Iterator[str]:
+    """The gold sentences that have entities, with each outermost one replaced by any name of its label."""
+    known = [as_labelled(sentence, None) for sentence in sentences] if copies else []
+    named = [labelled for labelled in known if labelled and labelled.candidates]
+    names, rng = NamePool(), random.Random(0)
+    for labelled in named:
+        names.add(labelled)
+    for labelled in named * copies:
+        yield swap_names(labelled, names, rng).text.strip()
+
+
+def _new_passages(texts: Iterable[str], repeats: Repeats) -> Iterator[Passage]:
+    for text in texts:
+        words = split_words(text)
+        if repeats.admit(words):
+            yield Passage(text, len(words))
+
+
+def choose_texts(options: DistillationOptions, gold: Splits) -> None:
+    """Write CHOSEN and HELD_OUT to the folder for text, unless they are there from the same inputs."""
+    sentences = sentences_of(gold.train)
+    known = [sentence.text for sentence in sentences]
+    # Without a dev file, any of the training text may be held out as dev.
+    guarded = [doc.text for doc in gold.dev or gold.train]
+    with ExitStack() as stack:
+        opened = (
+            open_texts(texts, options.text_field, options.input_format) for texts in options.text_sources
+        )
+        collections = list(map(stack.enter_context, opened))
+        student = options.student and model_digest(find_teachers(options.student))
+        settings = [
+            options.max_words,
+            options.choose,
+            options.swaps,
+            options.text_field,
+            options.input_format,
+            student,
+        ]
+        fingerprint = text_digest([*map(collection_digest, collections), repr(settings), *known, *guarded])
+        stamp = options.text_folder / STAMP
+        is_written = all((options.text_folder / name).exists() for name in (CHOSEN, HELD_OUT, STAMP))
+        if is_written and stamp.read_text() == fingerprint:
+            return
+        stamp.write_text("")
+
+        repeats = Repeats(known, guarded)
+        texts = (record.text for collection in collections for record in collection.records())
+        pool = stack.enter_context(open_pool(texts, repeats, options.text_folder))
+        options.say(f"The text has {pool.n_words:,} words, after {pool.n_dropped:,} repeats were dropped.")
+        if options.choose == "random":
+            ordered = pool.at_random()
+        else:
+            ordered = pool.by_names(known, load_teacher(options.student) if options.student else None)
+        copies = int(pool.n_words < sum(map(len, sentences))) if options.swaps is None else options.swaps
+        swapped = _new_passages(with_other_names(sentences, copies), repeats)
+        chosen = chain(first_words(ordered, options.max_words), first_words(swapped, options.max_words))
+        if not write_records(options.text_folder / CHOSEN, ({"text": passage.text} for passage in chosen)):
+            raise InputError("there is no text for the teacher, beyond any that repeats the gold data")
+        held_out = first_words(pool.held_out(), options.max_words and _HELD_OUT_SHARE * options.max_words)
+        write_records(options.text_folder / HELD_OUT, ({"text": passage.text} for passage in held_out))
+        with replacing(stamp) as temporary:
+            temporary.write_text(fingerprint)
+
+
+class Teaching:
+    """One teacher's labels, in a folder named after its files, so that none is ever stale or made twice."""
+
+    def __init__(self, options: DistillationOptions, teachers: list[Path]) -> None:
+        self._options, self._teachers = options, teachers
+        self._folder = (
+            options.text_folder / TAUGHT / text_digest([model_digest(teachers), str(options.lang)])[:12]
+        )
+        self._folder.mkdir(parents=True, exist_ok=True)
+
+    def label(self, texts: Path) -> None:
+        """Have the teacher label those of the file's texts that it has not seen, finished part or not."""
+        seen = {hash(labelled.text) for labelled in read_silver(self._folder)}
+        n_missing = sum(hash(text) not in seen for text in read_texts(texts))
+        if not n_missing:
+            return
+        self._options.say(f"The teacher labels {n_missing:,} passages of {texts}.")
+        numbers = [int(path.name[:3]) for path in self._folder.glob("[0-9][0-9][0-9].*")]
+        summary = annotate(
+            self._teachers,
+            (text for text in read_texts(texts) if hash(text) not in seen),
+            self._folder / f"{max(numbers, default=0) + 1:03}.jsonl",
+            candidates=True,
+            lang=self._options.lang,
+            n_process=self._options.n_process,
+            gpu_id=self._options.gpu_id,
+        )
+        assert isinstance(summary, Summary)
+        gc.collect()  # Reference cycles hold a finished pipeline, and a teacher's is a gigabyte or more.
+        if summary.counts.rejects:
+            raise InputError(f"the teacher failed on {summary.counts.rejects:,} passages", summary.rejects)
+        self._options.say(f"It read {summary.counts.tokens:,} tokens in {summary.seconds:,.0f} s.")
+
+    def labelled(self, texts: Path) -> Iterator[Labelled]:
+        """The file's texts with their candidates, under the run's `labels`."""
+        wanted = set(map(hash, read_texts(texts)))
+        labels = parse_labels(self._options.labels)
+        for text, candidates in read_silver(self._folder):
+            if hash(text) in wanted:
+                wanted.remove(hash(text))
+                yield Labelled(text, relabel_candidates(candidates, labels))

@@ -1,1 +1,0 @@
-"""From gold files to the examples that a model trains on."""
