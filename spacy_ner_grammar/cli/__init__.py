@@ -5,7 +5,7 @@ import sys
 import typer
 
 from ..errors import InputError
-from ..formats.texts.files import allow_long_cells
+from ..formats.collection import allow_long_cells
 from ..process import find_codecs_once, keep_bars_out_of_logs
 from .annotate import annotate
 from .audit import audit

@@ -19,9 +19,9 @@ from ..annotation.summary import Summary
 from ..annotation.teachers import find_teachers, load_teacher
 from ..errors import InputError
 from ..files import replacing
+from ..formats.collection import open_texts
 from ..formats.labels import parse_labels
-from ..formats.texts.collection import open_texts
-from ..formats.texts.passages import split_words
+from ..formats.passages import split_words
 from ..training.augmentation import NamePool, as_labelled, swap_names
 from ..training.silver_labels import Labelled, read_silver
 from ..training.splits import Splits, sentences_of

@@ -15,8 +15,8 @@ from spacy.training import Example
 from spacy.util import registry
 
 from ..errors import InputError
+from ..formats.noise import CHANGES, LIST_SEPARATORS, Changed, name_list
 from ..formats.splitting import MARKED_LABELS
-from ..formats.untidy import CHANGES, LIST_SEPARATORS, Changed, name_list
 from ..runtime.entities import Entity, output_key, read_entities
 from .silver_labels import Labelled, hard_example, shifted
 

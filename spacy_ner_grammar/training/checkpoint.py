@@ -13,10 +13,7 @@ from spacy.language import Language
 from thinc.api import Model, Optimizer, PyTorchShim, to_numpy
 
 from ..files import replacing, replacing_folder, scratch_beside
-from ..models.adapter import NetworkModel
-from ..models.frozen import FROZEN
-from ..models.shim import NetworkShim
-from ..pipeline.storage import TOK2VEC
+from ..models.adapter import TorchShim
 from ..runtime.saving import save_pipeline
 from .result import HistoryRow
 
@@ -31,12 +28,6 @@ class Progress:
     seconds: float = 0.0
     losses: dict[str, float] = field(default_factory=dict)
     history: list[HistoryRow] = field(default_factory=list)
-
-
-def _unchanging(pipe: Any) -> list[str]:
-    """What need not be saved again. A frozen transformer can be a gigabyte."""
-    frozen = isinstance(pipe.model, NetworkModel) and any(layer.name == FROZEN for layer in pipe.model.layers)
-    return ["vocab", TOK2VEC] if frozen else ["vocab"]
 
 
 def save_best(nlp: Language, path: Path, *, changed: list[str] | None) -> None:
@@ -54,7 +45,7 @@ def save_best(nlp: Language, path: Path, *, changed: list[str] | None) -> None:
         nlp.to_disk(new, exclude=["vocab", "tokenizer", *nlp.component_names])
         for name in changed:
             pipe: Any = nlp.get_pipe(name)
-            pipe.to_disk(new / name, exclude=_unchanging(pipe))
+            pipe.to_disk(new / name, exclude=["vocab"])
         for file in sorted(file for file in new.rglob("*") if file.is_file()):
             file.replace(path / file.relative_to(new))
 
@@ -69,8 +60,8 @@ def _nodes(pipes: list[Any]) -> Iterator[Model]:
     return (node for pipe in pipes for node in pipe.model.walk())
 
 
-def _shims(pipes: list[Any]) -> list[NetworkShim]:
-    return [shim for node in _nodes(pipes) for shim in node.shims if isinstance(shim, NetworkShim)]
+def _shims(pipes: list[Any]) -> list[TorchShim]:
+    return [shim for node in _nodes(pipes) for shim in node.shims if isinstance(shim, TorchShim)]
 
 
 def _optimizer_keys(pipes: list[Any]) -> Iterator[tuple[int, str]]:
@@ -97,7 +88,7 @@ def save_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer, progress
     averages = optimizer.averages or {}
     state = {
         "progress": asdict(progress),
-        "pipes": [pipe.to_bytes(exclude=_unchanging(pipe)) for pipe in pipes],
+        "pipes": [pipe.to_bytes(exclude=["vocab"]) for pipe in pipes],
         "learners": [shim.training_to_bytes() for shim in _shims(pipes)],
         "moments": moments,
         "averages": [to_numpy(averages[key]) if key in averages else None for key in _optimizer_keys(pipes)],
@@ -113,7 +104,7 @@ def load_checkpoint(path: Path, pipes: list[Any], optimizer: Optimizer) -> Progr
     """Put the pipes, the optimizer and the random numbers back as they were, and return the progress."""
     state: Any = srsly.read_msgpack(path)
     for pipe, data in zip(pipes, state["pipes"], strict=True):
-        pipe.from_bytes(data, exclude=_unchanging(pipe))
+        pipe.from_bytes(data, exclude=["vocab"])
     for shim, data in zip(_shims(pipes), state["learners"], strict=True):
         shim.training_from_bytes(data)
     ops = pipes[0].model.ops

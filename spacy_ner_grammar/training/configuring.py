@@ -13,6 +13,7 @@ from spacy.util import load_config
 from thinc.api import Config
 
 from ..errors import InputError, check_choice
+from ..models.hub import revision
 from ..models.table import MODELS, ModelDescription
 from ..runtime.entities import GOLD_KEY
 from .base import base_config, grammar_components, has_vectors, last_component
@@ -180,7 +181,7 @@ def encoder_shape(name: str) -> tuple[int, int]:
     from transformers import AutoConfig
 
     try:
-        settings = AutoConfig.from_pretrained(name)
+        settings = AutoConfig.from_pretrained(name, revision=revision(name))
     except (OSError, ValueError) as error:
         raise InputError(f"cannot load this transformer: {error}", name) from error
     return settings.num_hidden_layers, settings.hidden_size

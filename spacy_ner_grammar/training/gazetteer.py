@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from spacy.util import registry
 
 from ..errors import InputError
-from ..evaluation.lookup import training_names
+from ..evaluation.gold import training_names
 from ..files import replacing
 from ..formats.labels import parse_labels
 from ..formats.name_lists import read_names

@@ -6,7 +6,7 @@ The command line imports this file to print its help, so it imports neither spaC
 import functools
 import inspect
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, TypeVar
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ..models.table import ModelDescription
 
 PathLike = str | os.PathLike[str]
-GoldSource = PathLike | Iterable["Doc"] | Iterable["Example"]
+GoldSource = PathLike | Iterable["Doc"] | Iterable["Example"] | Iterable[tuple[str, dict]] | Iterable[dict]
 GRAMMARS = "pretrained", "treebank", "gold", "none"
 DATA, MODEL, RUN = "More data", "The model", "The run"
 """The groups of options in a command's help."""
@@ -170,6 +170,10 @@ class TrainingOptions(RunOptions):
             raise InputError(
                 "--from takes all from that pipeline: leave out --base, --grammar, --encoder and --config"
             )
+        # The data is read more than once, and an iterator would be empty the second time.
+        self.data, self.dev = (
+            list(each) if isinstance(each, Iterator) else each for each in (self.data, self.dev)
+        )  # type: ignore[assignment]
         self.extra, self.silver, self.names = map(as_list, (self.extra, self.silver, self.names))
         if self.names and self.config == "stock":
             raise InputError("--names is for our own components; spaCy's take none")

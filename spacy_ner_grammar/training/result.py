@@ -8,8 +8,7 @@ from typing import Any, NotRequired, TypedDict
 
 from spacy.language import Language
 
-from ..evaluation.api import Gold, evaluate
-from ..evaluation.result import EvaluationResult
+from ..evaluation.api import EvaluationResult, GoldSource, evaluate
 from ..pipeline.loading import load_pipeline
 
 BEST = "model-best"
@@ -63,7 +62,7 @@ class TrainingResult:
         """The trained pipeline."""
         return load_pipeline(self.path)
 
-    def evaluate(self, data: Gold | None = None, **options: Any) -> EvaluationResult:
+    def evaluate(self, data: GoldSource | None = None, **options: Any) -> EvaluationResult:
         """The scores, errors and report on `data`, by default on dev. The options are those of `evaluate`."""
         return evaluate(self.path, self.output / "corpus" / "dev.spacy" if data is None else data, **options)
 

@@ -32,7 +32,6 @@ from .splits import (
     blank_pipeline,
     check_data,
     count_labels,
-    in_memory,
     read_splits,
     sentences_of,
     treebank_of,
@@ -65,7 +64,6 @@ class Run(NamedTuple):
 
 def run_training(options: TrainingOptions) -> TrainingResult:
     """Read and split the data, build the config, train and calibrate, and save the pipeline."""
-    options = replace(options, data=in_memory(options.data))
     with run_folder(options, options.inputs), training_device(options.gpu_id):
         trained = fine_tuning.starting_pipeline(options)
         nlp = blank_pipeline(options, trained)

@@ -18,8 +18,8 @@ from spacy.training import Example
 from spacy.util import minibatch, registry
 
 from ..errors import InputError
+from ..formats.passages import sentence_starts, split_words
 from ..formats.splitting import MARKED_LABELS
-from ..formats.texts.passages import sentence_starts, split_words
 from ..runtime.candidates import candidate_pipe
 from ..runtime.entities import output_key
 from .augmentation import NamePool, NoiseShares, add_noise, swap_names, swappable

@@ -19,11 +19,8 @@ from ..annotation.teachers.wrapping import write_likeliest
 from ..annotation.workspace import Workspace
 from ..errors import InputError
 from ..files import scratch_beside
-from ..formats.texts.collection import open_collection
-from ..formats.texts.jsonl import read_jsonl
-from ..formats.texts.kinds import InputFormat
-from ..formats.texts.passages import Extent, cut_passages
-from ..formats.texts.records import Item, Reject
+from ..formats.collection import InputFormat, Item, Reject, open_collection, read_jsonl
+from ..formats.passages import Extent, cut_passages
 from ..pipeline.soft import SOFT_KEY
 from ..runtime.boundaries import split_tokens
 from ..runtime.candidates import Candidates, as_json

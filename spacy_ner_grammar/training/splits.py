@@ -15,7 +15,7 @@ from spacy.training import Example
 from spacy.util import minibatch
 
 from ..errors import InputError
-from ..formats import Report, read_docs, write_docs
+from ..formats import Report, read_docs, to_docs, write_docs
 from ..formats.splitting import MARKED_LABELS, copy_metadata, split_document
 from ..models.table import MODELS
 from ..runtime.entities import GOLD_KEY, discontinuous_key, read_entities
@@ -57,27 +57,13 @@ def suitable_model(docs: list[Doc], lang: str) -> str:
     return "bem" if lang == "zh" else "norg"
 
 
-def in_memory(source: GoldSource) -> GoldSource:
-    """A path as it is, and Docs or Examples as a list of gold Docs, which can be read more than once."""
-    if isinstance(source, str | os.PathLike):
-        return source
-    items = [source] if isinstance(source, Doc | Example) else source
-    docs = [item.reference if isinstance(item, Example) else item for item in items]
-    for doc in docs:
-        if not isinstance(doc, Doc):
-            raise InputError(f"the data must be a path, Docs or Examples, but holds a {type(doc).__name__}")
-    if not docs:
-        raise InputError("the data holds no Docs")
-    return docs
-
-
 def read_source(source: GoldSource, nlp: Language, **options: Any) -> tuple[list[Doc], Report]:
     """Gold Docs from a path or from memory, checked and repaired alike. `options` go to `read_docs`."""
-    source = in_memory(source)
     if isinstance(source, str | os.PathLike):
         return read_docs(Path(source), nlp, **options)
+    # Training changes its Docs, and saves them without whatever else the caller keeps in them.
     copies = []
-    for doc in source:
+    for doc in to_docs(source, nlp)[0]:
         copies.append(Doc(doc.vocab).from_bytes(doc.to_bytes(exclude=["user_data", "tensor"])))
         copy_metadata(doc, copies[-1])
     with tempfile.TemporaryDirectory() as folder:
@@ -90,8 +76,9 @@ def blank_pipeline(options: TrainingOptions, trained: Path | None) -> Language:
     lang = base_config(trained)["nlp"]["lang"] if trained else options.lang
     if options.lang not in (None, lang):
         raise InputError(f"is a pipeline for {lang!r}, not {options.lang!r}", trained)
-    if not lang and isinstance(options.data, list) and isinstance(options.data[0], Doc):
-        lang = options.data[0].lang_
+    if not lang and isinstance(options.data, list):
+        docs = (item.reference if isinstance(item, Example) else item for item in options.data)
+        lang = next((doc.lang_ for doc in docs if isinstance(doc, Doc)), None)
     if not lang:
         raise InputError("--lang is needed, unless --from names a pipeline")
     try:
