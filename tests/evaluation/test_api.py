@@ -147,7 +147,8 @@ def test_the_threshold_line_gives_its_row(nlp, factory, monkeypatch):
     examples = tiny.examples(nlp, factory)
     given = "grammar" if factory == "norg" else "tokens"
     # The model is overfitted, so all its scores are above the table's usual thresholds.
-    threshold = evaluate(nlp, examples, given=given).figures["calibration"]["bins"][-1]["mean_score"]
+    surest = evaluate(nlp, examples, given=given).figures["calibration"]["bins"][-1]
+    threshold = (surest["mean_score"] + 1) / 2
     monkeypatch.setattr("spacy_ner_grammar.evaluation.scores.THRESHOLDS", [threshold])
     promised, actual = follow_the_line(nlp, examples, threshold, given=given)
     assert promised == actual
