@@ -9,15 +9,19 @@ from typer import Argument, Option
 
 def cascade(
     fast: Annotated[str, Argument(metavar="FAST", help="The pipeline that reads everything.")],
-    slow: Annotated[str, Argument(metavar="SLOW", help="The pipeline that rereads what FAST doubts.")],
+    slow: Annotated[str, Argument(metavar="SLOW", help="The pipeline for what FAST is uncertain of.")],
     output: Annotated[Path, Option(help="The folder to write the one pipeline to.")],
-    share: Annotated[float, Option(help="The share of the words to reread, from 0 to 1.")] = 0.15,
-    dev: Annotated[Path | None, Option(help="Gold dev data. By default, that beside FAST or SLOW.")] = None,
+    share: Annotated[float, Option(help="The share of the words to escalate, from 0 to 1.")] = 0.15,
+    dev: Annotated[Path | None, Option(help="Gold dev data. By default, that of FAST or SLOW.")] = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace a pipeline in the output folder.")
     ] = False,
 ) -> None:
     """Join a fast and a slow pipeline, and print F1 against speed over the range between them."""
-    from ..deployment.cascading.api import cascade
+    from ..deployment.arguments import check_cascade_arguments
+
+    check_cascade_arguments(fast, slow, output, share=share, dev=dev, overwrite=overwrite)
+
+    from ..deployment.cascade import cascade
 
     typer.echo(cascade(fast, slow, output, share=share, dev=dev, overwrite=overwrite))

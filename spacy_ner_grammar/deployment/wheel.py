@@ -6,10 +6,9 @@ import shutil
 import sys
 from importlib.metadata import requires
 from pathlib import Path
-from typing import Any
 
 import srsly
-from build import ProjectBuilder
+from build import BuildBackendException, ProjectBuilder
 from packaging.requirements import Requirement
 from pyproject_hooks import quiet_subprocess_runner
 from spacy.cli.package import get_third_party_dependencies
@@ -18,11 +17,13 @@ from spacy.util import load_config, registry
 
 from .. import errors
 from ..files import scratch_beside
+from ..pipeline.provenance import META_KEY
 from ..runtime.exported.component import PACKAGE
 from ..runtime.exported.parts import TRANSFORMER
-from .card import model_card, name_package
+from ..runtime.saving import save_pipeline
+from .card import DISTRIBUTION, model_card, name_package, without_paths
+from .held_out import stage_folders
 
-_DISTRIBUTION = "spacy-ner-grammar"
 _INIT = '''"""An exported spaCy pipeline for named entities."""
 
 from pathlib import Path
@@ -38,6 +39,26 @@ def load(**overrides):
     """What `spacy.load` calls."""
     return load_model_from_init_py(Path(__file__), **overrides)
 '''
+
+
+def save_for_shipping(nlp: Language, folder: Path) -> None:
+    """Save a pipeline for other machines: with no word of the user's text, and no path of this one."""
+    save_pipeline(nlp, folder)
+    for stage in stage_folders(folder):
+        meta = srsly.read_json(stage / "meta.json")
+        meta.get(META_KEY, {}).pop("corpus", None)
+        meta |= {key: without_paths(meta[key]) for key in ("sources", META_KEY) if key in meta}
+        srsly.write_json(stage / "meta.json", meta)
+        config = load_config(stage / "config.cfg")
+        # spaCy's components and ours read a path only in training. The user's own may need one to load.
+        users_own = {
+            name: block
+            for name, block in config["components"].items()
+            if not registry.factories.get(block["factory"]).__module__.startswith("spacy")
+        }
+        config.update({section: without_paths(settings) for section, settings in config.items()})
+        config["components"].update(users_own)
+        config.to_disk(stage / "config.cfg", interpolate=False)
 
 
 def _rename_factories(config_path: Path, package: str) -> dict[str, tuple[str, str]]:
@@ -61,13 +82,17 @@ def _requirements(nlp: Language, folder: Path) -> list[str]:
         names.add("tokenizers")
     if nlp.config["nlp"]["tokenizer"].get("segmenter") == "pkuseg":
         names.add("spacy-pkuseg")
-    own = [line for line in requires(_DISTRIBUTION) or () if Requirement(line).name in names]
-    others = get_third_party_dependencies(nlp.config, exclude=["spacy", PACKAGE, _DISTRIBUTION])
-    return own + [line for line in others if Requirement(line).name.replace("_", "-") != _DISTRIBUTION]
+    own = [line for line in requires(DISTRIBUTION) or () if Requirement(line).name in names]
+    others = get_third_party_dependencies(nlp.config, exclude=["spacy", PACKAGE, DISTRIBUTION])
+    return own + [line for line in others if Requirement(line).name.replace("_", "-") != DISTRIBUTION]
 
 
 def _project(
-    package: str, meta: dict[str, Any], requirements: list[str], factories: dict[str, tuple[str, str]]
+    package: str,
+    version: str,
+    description: str,
+    requirements: list[str],
+    factories: dict[str, tuple[str, str]],
 ) -> str:
     """The wheel's pyproject.toml. A string or a list in JSON is one in TOML too."""
 
@@ -83,8 +108,8 @@ def _project(
         'build-backend = "setuptools.build_meta"',
         "[project]",
         f"name = {value(package)}",
-        f"version = {value(meta['version'])}",
-        f"description = {one_line(meta['description'])}",
+        f"version = {value(version)}",
+        f"description = {one_line(description)}",
         'readme = "README.md"',
         'requires-python = ">=3.11"',
         f"dependencies = {value(requirements)}",
@@ -101,34 +126,50 @@ def _project(
 
 
 def _copy_runtime(destination: Path) -> None:
-    source = Path(errors.__file__).parent
-    shutil.copytree(source / "runtime", destination / "runtime", ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(source / "errors.py", destination)
+    """File by file, since `copytree` reports a full disk once for each."""
+    package = Path(errors.__file__).parent
+    for path in package / "errors.py", *(package / "runtime").rglob("*.py"):
+        copy = destination / path.relative_to(package)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+
+
+def _build(project: Path, output: Path) -> Path:
+    """Run setuptools on the project. `output` is the folder to name if that fails."""
+    builder = ProjectBuilder(project, sys.executable, runner=quiet_subprocess_runner)
+    try:
+        return Path(builder.build("wheel", project / "dist"))
+    except BuildBackendException as error:
+        printed = (getattr(error.exception, "output", None) or b"").decode(errors="replace")
+        reason = (printed.strip() or str(error)).splitlines()[-1]
+        raise OSError(f"{output}: the wheel could not be built: {reason}") from error
 
 
 def build_exported_wheel(nlp: Language, folder: Path, output: Path, version: str) -> Path:
-    """Write the wheel of the exported pipeline in `folder` to `output`, with its model card beside it."""
+    """Write the wheel of the exported pipeline in `folder` to `output`, with its model card beside it.
+
+    The wheel holds `nlp` saved anew, so that no other file of the user's in `folder` is shipped.
+    """
     package = name_package(nlp, version)
     version = nlp.meta["version"]
     requirements = nlp.meta["requirements"] = _requirements(nlp, folder)
-    card = model_card(nlp, folder, tuple(Requirement(line).name for line in requirements))
+    card = model_card(nlp, folder, [Requirement(line).name for line in requirements])
     with scratch_beside(output.resolve() / package) as work:
         _copy_runtime(work / package)
-        data = shutil.copytree(folder, work / package / f"{package}-{version}")
-        for place in data, data.parent:
-            srsly.write_json(place / "meta.json", nlp.meta)
+        data = work / package / f"{package}-{version}"
+        save_for_shipping(nlp, data)
+        shutil.copyfile(data / "meta.json", data.parent / "meta.json")
         factories: dict[str, tuple[str, str]] = {}
-        for config in sorted(data.rglob("config.cfg")):  # A cascade has a second pipeline inside.
-            factories |= _rename_factories(config, package)
+        for stage in stage_folders(data):
+            factories |= _rename_factories(stage / "config.cfg", package)
         imports = "\n".join(f"from {module} import {function}" for module, function in factories.values())
         texts = {
             f"{package}/__init__.py": _INIT.format(imports=imports, version=version),
-            "pyproject.toml": _project(package, nlp.meta, requirements, factories),
+            "pyproject.toml": _project(package, version, nlp.meta["description"], requirements, factories),
             "README.md": card,
         }
         for name, text in texts.items():
             (work / name).write_text(text, encoding="utf-8")
-        builder = ProjectBuilder(work, sys.executable, runner=quiet_subprocess_runner)
-        wheel = Path(builder.build("wheel", work / "dist"))
+        wheel = _build(work, output)
         (work / "README.md").replace(output / f"{wheel.name.split('-')[0]}-{version}.md")
         return wheel.replace(output / wheel.name)

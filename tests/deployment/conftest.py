@@ -6,10 +6,14 @@ import shutil
 
 import pytest
 import spacy
+import srsly
 import tiny
 from spacy.tokens import DocBin
 
 from spacy_ner_grammar import export
+from spacy_ner_grammar.deployment import assembly
+from spacy_ner_grammar.formats import write_docs
+from spacy_ner_grammar.pipeline.provenance import META_KEY, record_training
 
 MODELS = {
     # With no grammar, so that it reads raw text. An odd width gives its two directions different sizes.
@@ -54,6 +58,36 @@ def exported(export_of, factory):
 @pytest.fixture
 def exported_copy(export_of, tmp_path):
     return shutil.copytree(export_of("norg")[1].path, tmp_path / "copy")
+
+
+@pytest.fixture
+def damaged(export_of, monkeypatch):
+    """Has a traced `norg` stand in for any export. It finds no entity at the values of `int8` in this set."""
+    result, precisions = export_of("norg")[1], set()
+
+    def traced(pipe, *, int8, **options):
+        parts = result.load().get_pipe("norg").exported.parts
+        if int8 in precisions:
+            parts.tables["crf_transitions"][:, 1:] = parts.tables["crf_start"][1:] = -100
+        return parts
+
+    monkeypatch.setattr(assembly, "export_component", traced)
+    return precisions
+
+
+@pytest.fixture
+def as_run():
+    """A function that copies a pipeline into a folder as if `train` had made it there from these Docs."""
+
+    def make(pipeline, folder, *, train, dev, is_gold=True, is_refitted=False, **meta):
+        write_docs(train + dev if is_refitted else train, folder / "corpus" / "train.spacy")
+        write_docs(dev, folder / "corpus" / "dev.spacy")
+        model = shutil.copytree(pipeline, folder / "model-best")
+        meta[META_KEY] = record_training(folder / "corpus", is_gold=is_gold, is_refitted=is_refitted)
+        srsly.write_json(model / "meta.json", srsly.read_json(model / "meta.json") | meta)
+        return model
+
+    return make
 
 
 @pytest.fixture

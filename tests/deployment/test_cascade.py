@@ -2,20 +2,21 @@
 
 import json
 import pickle
-import shutil
 from pathlib import Path
 
 import pytest
 import spacy
 import tiny
+from spacy.language import Language
 from spacy.training import Example
 from typer.testing import CliRunner
 
 from spacy_ner_grammar import annotate, cascade, evaluate
 from spacy_ner_grammar.cli import app
+from spacy_ner_grammar.deployment.card import model_card
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.formats import write_docs
-from spacy_ner_grammar.pipeline.loading import SILVER_TRAIN
+from spacy_ner_grammar.runtime.calibration import Calibration
 from spacy_ner_grammar.runtime.candidates import LEAST_PROBABILITY
 from spacy_ner_grammar.runtime.cascade.component import FORMAT_VERSION, candidates_of
 
@@ -58,7 +59,7 @@ def f1(model, stages):
     return evaluate(model, stages / "corpus" / "dev.spacy").figures["overall"]["f1"]
 
 
-def test_rereading_the_doubtful_sentence_alone_gives_the_slow_stages_accuracy(stages, result, factory):
+def test_escalating_the_uncertain_sentence_alone_gives_the_slow_stages_accuracy(stages, result, factory):
     assert f1(stages / "fast", stages) == pytest.approx(result.curve[0].f1)
     # Alone, the fast stage misses that sentence's entities: 1 of 6 for tcaa, and 2 of 6 for the others.
     assert result.curve[0].f1 == pytest.approx(10 / 11 if factory == "tcaa" else 8 / 10)
@@ -69,6 +70,35 @@ def test_rereading_the_doubtful_sentence_alone_gives_the_slow_stages_accuracy(st
     assert nlp.get_pipe("cascade").share == result.chosen.share == len(docs[1]) / sum(map(len, docs))
     assert (result.path / "cascade.png").read_bytes().startswith(b"\x89PNG")
     assert nlp.meta["cascade"]["chosen"]["f1"] == 1
+    assert result.gain.value == pytest.approx(1 - f1(stages / "fast", stages))
+    assert not result.has_gain  # It rests on one sentence.
+    card = model_card(nlp, result.path)
+    assert "| dev | raw text | 100.0 | 100.0 | 100.0 |" in card and "are calibrated" in card
+
+
+def test_the_slow_stage_reads_only_the_share_asked_for_and_a_steady_gain_shows(
+    stages, factory, tmp_path, monkeypatch
+):
+    docs = gold(spacy.blank(tiny.LANGS[factory]), factory) * 10
+    slow_texts, pipe = [], Language.pipe
+
+    def recording(nlp, texts, **options):
+        texts = list(texts)
+        slow_texts.extend(texts if nlp.path == stages / "slow" else [])
+        return pipe(nlp, texts, **options)
+
+    monkeypatch.setattr(Language, "pipe", recording)
+    result = cascade(stages / "fast", stages / "slow", tmp_path / "out", share=0.4, dev=docs, curve=())
+    assert slow_texts == [docs[1].text] * 10
+    assert result.has_gain and result.curve == [result.chosen] and result.words_per_second > 0
+
+
+def test_no_stage_keeps_a_word_of_dev(stages, factory, tmp_path):
+    nlp = spacy.blank(tiny.LANGS[factory])
+    docs = [*gold(nlp, factory), tiny.gold_doc(nlp, "Quorvathine 龘", [])]
+    path = cascade(stages / "fast", stages / "slow", tmp_path / "out", share=1, dev=docs, curve=()).path
+    stored = [json.loads(file.read_bytes()) for file in path.rglob("strings.json")]
+    assert len(stored) == 2 and not any({"Quorvathine", "龘"}.intersection(each) for each in stored)
 
 
 def test_a_texts_result_does_not_depend_on_its_batch(result, factory):
@@ -114,13 +144,43 @@ def test_it_survives_bytes_pickling_and_saving_again_and_is_a_slow_stage_itself(
     assert joined[likeliest] == pytest.approx((first[likeliest] + second[likeliest]) / 2)
 
 
-def test_a_teachers_labels_serve_as_dev_only_for_want_of_gold_and_are_called_that(stages, result, tmp_path):
-    student = shutil.copytree(stages / "fast", tmp_path / "student" / "model-best")
-    corpus = shutil.copytree(stages / "corpus", tmp_path / "student" / "corpus")
-    (corpus / SILVER_TRAIN).touch()
-    assert cascade(student, stages / "slow", tmp_path / "gold").warnings == result.warnings == []
-    alone = shutil.copytree(stages / "slow", tmp_path / "alone")
-    assert "dev.spacy holds a teacher's labels" in str(cascade(student, alone, tmp_path / "silver"))
+def test_a_teachers_labels_serve_as_dev_only_for_want_of_gold_and_are_called_that(
+    stages, factory, as_run, tmp_path
+):
+    docs = gold(spacy.blank(tiny.LANGS[factory]), factory)
+    student = as_run(stages / "fast", tmp_path / "student", train=docs[3:], dev=docs[:3], is_gold=False)
+    assert cascade(student, stages / "slow", tmp_path / "gold", curve=()).measurement.is_gold
+    result = cascade(student, student, tmp_path / "silver", curve=())
+    assert "dev.spacy holds a teacher's labels" in str(result)
+    assert result.load().get_pipe("cascade").first.learned.calibration == Calibration()
+    card = model_card(result.load(), result.path)
+    assert "| dev, agreement with its teacher |" in card and "are not calibrated" in card
+
+
+def test_it_is_never_fitted_on_text_that_a_stage_was_trained_on(stages, factory, as_run, tmp_path):
+    docs = gold(spacy.blank(tiny.LANGS[factory]), factory)
+    fast = as_run(stages / "fast", tmp_path / "fast", train=docs[3:], dev=docs[:3])
+    slow = as_run(stages / "slow", tmp_path / "slow", train=docs[1:2], dev=docs[:1])
+    # The one sentence on which the fast stage is wrong is left out.
+    result = cascade(fast, slow, tmp_path / "out", share=0, curve=())
+    assert result.f1 == 1 and "1 of the 3 sentences" in str(result)
+    with pytest.raises(InputError, match="trained on the data of --dev"):
+        cascade(fast, slow, tmp_path / "none", dev=docs[1])
+
+
+def test_for_a_refitted_stage_the_run_that_held_dev_out_is_measured(stages, factory, as_run, tmp_path):
+    docs = gold(spacy.blank(tiny.LANGS[factory]), factory)
+    splits = {"train": docs[3:], "dev": docs[:3]}
+    refitted = as_run(stages / "slow", tmp_path / "run", **splits, is_refitted=True)
+    with pytest.raises(InputError, match="no dev split that neither pipeline was trained on"):
+        cascade(refitted, refitted, tmp_path / "none")
+
+    as_run(stages / "fast", tmp_path / "run" / "held-out", **splits)
+    for number, dev in enumerate([None, splits["dev"]]):
+        result = cascade(refitted, refitted, tmp_path / str(number), share=1, dev=dev, curve=())
+        assert result.f1 == pytest.approx(f1(stages / "fast", stages)) and "before the refit" in str(result)
+        assert f1(result.path, stages) == 1
+        assert "then refitted" in model_card(result.load(), result.path)
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -152,7 +212,7 @@ def test_the_command_prints_the_curve_and_loses_nothing(stages, result, saved, f
     other = saved / ("norg" if factory == "tcaa" else "tcaa")
     for arguments, message in [
         ((stages / "slow", tmp_path / "out"), "pass --overwrite"),
-        ((stages / "slow", stages, "--overwrite"), "would replace"),
+        ((stages / "slow", stages, "--overwrite"), "would overwrite the input"),
         ((stages / "slow", tmp_path / "new", "--share", "15"), "from 0 to 1"),
         ((other, tmp_path / "new"), "Only the slow one has: " + ("LOC, PER" if factory == "tcaa" else "DNA")),
     ]:

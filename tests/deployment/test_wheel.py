@@ -1,6 +1,8 @@
+import errno
 import io
 import json
 import re
+import subprocess
 import zipfile
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import spacy
 import tiny
 
 import spacy_ner_grammar
-from spacy_ner_grammar.workflows.packaging import build_wheel
+from spacy_ner_grammar.deployment import wheel as wheels
 
 pytestmark = pytest.mark.slow
 RELEASED = Path(__file__).parent / "released" / "exports" / "format-1"
@@ -43,7 +45,10 @@ def unpacked(tmp_path_factory):
     """The folder of each of two wheels, by factory."""
     output = tmp_path_factory.mktemp("wheels")
     for factory in "norg", "bem_ner":
-        with zipfile.ZipFile(build_wheel(RELEASED / factory, output, "2.0")) as wheel:
+        result = spacy_ner_grammar.export(
+            RELEASED / factory, output / f"{factory}-copy", wheel=output, version="2.0"
+        )
+        with zipfile.ZipFile(result.wheel) as wheel:
             wheel.extractall(output / factory)
     return {factory: output / factory for factory in ("norg", "bem_ner")}
 
@@ -93,7 +98,35 @@ def test_the_web_service_in_the_docs(unpacked, monkeypatch):
     assert post(b"a " * 100_000)[0] == ["413"]
 
 
-@pytest.mark.slow
+def test_a_pipeline_for_shipping_has_no_path_of_this_machine(tmp_path):
+    nlp = tiny.overfit("norg")
+    nlp.config["paths"].update(train="/home/kari/train.spacy", dev=r"C:\Users\kari\dev.spacy")
+    nlp.meta.update(training={"corpus": "/home/kari", "gold": True}, sources=[{"name": "/home/kari/teacher"}])
+    wheels.save_for_shipping(nlp, tmp_path)
+    assert not [path for path in tmp_path.rglob("*.*") if b"kari" in path.read_bytes()]
+    loaded = spacy.load(tmp_path)
+    assert (loaded.meta["training"], loaded.meta["sources"]) == ({"gold": True}, [{"name": "teacher"}])
+    assert tiny.found(tiny.run(loaded, tiny.texts("norg")[0]), "norg")
+
+
+@pytest.mark.parametrize("step", ["copying", "building"])
+def test_a_full_disk_gives_a_plain_error_and_leaves_nothing(step, tmp_path, monkeypatch):
+    def copy(source, destination):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def run(command, **options):
+        raise subprocess.CalledProcessError(1, command, b"running build\nerror: No space left on device\n")
+
+    if step == "copying":
+        monkeypatch.setattr(wheels.shutil, "copyfile", copy)
+    else:
+        monkeypatch.setattr(wheels, "quiet_subprocess_runner", run)
+    with pytest.raises(OSError, match="No space left on device") as caught:
+        spacy_ner_grammar.export(RELEASED / "norg", tmp_path / "out", wheel=tmp_path / "wheels")
+    assert str(tmp_path / "wheels") in str(caught.value) and "\n" not in str(caught.value)
+    assert [path.name for path in tmp_path.rglob("*")] == ["wheels"]
+
+
 def test_a_cascade_is_exported_and_runs_from_its_wheel_with_no_torch(export_of, tmp_path):
     trained, exported = export_of("norg")
     made = spacy_ner_grammar.cascade(exported.path, trained, tmp_path / "cascade", share=1)
@@ -104,6 +137,8 @@ def test_a_cascade_is_exported_and_runs_from_its_wheel_with_no_torch(export_of, 
     assert result.load().get_pipe("cascade").cfg["doubt_threshold"] == 0
     with zipfile.ZipFile(result.wheel) as wheel:
         wheel.extractall(tmp_path / "site")
+        folders = [bytes(each) for each in (tmp_path.parent, Path(spacy_ner_grammar.__file__).parent)]
+        assert not [name for name in wheel.namelist() if any(each in wheel.read(name) for each in folders)]
     script = f"""
 import importlib.metadata, sys
 sys.modules["torch"] = sys.modules["spacy_ner_grammar"] = None
