@@ -124,7 +124,8 @@ def evaluate(
     """Score a pipeline against gold entities. The result holds the errors, and is a report in a notebook.
 
     model: a spaCy pipeline or its name or folder, a Hugging Face token classifier, or a file of names.
-    data: a file or folder that `ner-grammar convert` reads, or several, or gold Docs or Examples.
+    data: a file or folder that `ner-grammar convert` reads, or several; or Docs, Examples, dicts or
+        `(text, {"entities": [(start, end, label)]})` pairs.
     given: what the pipeline gets of each sentence: "text", "tokens" or "grammar".
     documents: give it whole documents as raw text, and not one sentence at a time.
     labels: rename, merge and keep only these, in gold and predictions, as in "PERSON=PER,GPE=LOC,ORG".

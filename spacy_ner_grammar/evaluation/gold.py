@@ -3,9 +3,9 @@
 import os
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,22 +14,24 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example
 
 from ..errors import InputError
-from ..formats import read_docs
+from ..formats import read_docs, to_docs
 from ..formats.labels import LabelMap
-from ..formats.origins import Origin
+from ..formats.source import Origin
 from ..formats.splitting import cut_document, cut_points
 from ..runtime.entities import GOLD_KEY, Entity, entity_of, read_entities
 
-GoldSource = str | Path | Doc | Iterable[str | Path | Doc | Example]
+GoldSource = str | Path | Doc | Iterable[str | Path | Doc | Example | Mapping | tuple[str, Mapping]]
+"""Gold as a Python caller gives it: files and folders, or anything that `formats.to_docs` takes."""
 ALL_LABELS = LabelMap()
 RUN_LENGTH = 20
 """Where the data marks no documents, this many consecutive sentences stand for one."""
 
 
 class GoldCorpus(NamedTuple):
-    """Gold Docs, where in the files each came from, and a warning for each path that needed repairs."""
+    """Gold Docs, with the `paths` that were read, and where in them each Doc from a file came from."""
 
     name: str
+    paths: list[Path]
     docs: list[Doc]
     origins: dict[Doc, Origin]
     warnings: list[str]
@@ -43,23 +45,36 @@ def read_gold(
     With `sentences`, each Doc is one marked sentence.
     """
     name = str(data) if isinstance(data, str | os.PathLike) else "the gold data"
-    gold = GoldCorpus(name, [], {}, [])
-    for item in [data] if isinstance(data, str | os.PathLike | Doc | Example) else data:
-        if isinstance(item, Doc | Example):
-            doc = item.reference if isinstance(item, Example) else item
-            gold.docs.extend(cut_document(doc, cut_points(doc), strip=True) if sentences else [doc])
-        elif isinstance(item, str | os.PathLike):
-            docs, report = read_docs(Path(item), nlp, sentences=sentences, format=format)
-            gold.docs.extend(docs)
+    gold = GoldCorpus(name, [], [], {}, [])
+    for are_paths, items in groupby(_items(data), key=lambda item: isinstance(item, str | os.PathLike)):
+        if are_paths:
+            paths = list(map(Path, items))
+            docs, report = read_docs(paths, nlp, sentences=sentences, format=format)
+            gold.paths.extend(paths)
             gold.origins.update(zip(docs, report.origins, strict=True))
-            if report.repairs:
-                gold.warnings.append(
-                    f"Repairs and losses in reading the gold: {len(report.repairs):,}, which "
-                    f"`ner-grammar convert --sentences` lists. The first: {report.repairs[0]}"
-                )
         else:
-            raise InputError(f"gold data is paths, Docs or Examples, and this has a {type(item).__name__}")
+            docs, report = to_docs(items, nlp)
+            docs = sentence_docs(docs) if sentences else docs
+        gold.docs.extend(docs)
+        if report.repairs:
+            listed = ", which `ner-grammar convert --sentences` lists" if are_paths else ""
+            gold.warnings.append(
+                f"Repairs and losses in reading the gold: {len(report.repairs):,}{listed}. "
+                f"The first: {report.repairs[0]}"
+            )
     return gold
+
+
+def _items(data: GoldSource) -> Iterable:
+    if isinstance(data, str | os.PathLike | Doc | Example | Mapping):
+        return [data]
+    # A loop over a data frame would give the names of its columns, which look like paths.
+    return data.to_dict("records") if hasattr(data, "columns") and hasattr(data, "to_dict") else data
+
+
+def sentence_docs(docs: Iterable[Doc]) -> list[Doc]:
+    """A Doc of its own for each of the sentences that `gold_sentences` finds."""
+    return [part for doc in docs if len(doc) for part in cut_document(doc, cut_points(doc), strip=True)]
 
 
 @dataclass(frozen=True)

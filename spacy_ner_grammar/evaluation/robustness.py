@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 from spacy.util import get_words_and_spaces, minibatch
 from spacy.vocab import Vocab
 
-from ..formats.untidy import CHANGES, Changed, name_list
+from ..formats.noise import CHANGES, Changed, name_list
 from .bootstrap import Bootstrap, Score, Tally
 from .gold import Sentence, entity_text, gold_sentences
 from .mistakes import depths

@@ -8,7 +8,7 @@ from spacy.matcher import PhraseMatcher
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
-from ..formats.origins import Origin
+from ..formats.source import Origin
 from ..runtime.entities import Entity
 from .gold import Sentence, entity_text
 from .mistakes import Mistake, find_mistakes
@@ -60,9 +60,13 @@ class Suspect(NamedTuple):
         entities = {"annotated": self.annotated, "suggested": self.suggested}
         return self._asdict() | {key: _entity_json(self.text, entity) for key, entity in entities.items()}
 
+    @property
+    def change(self) -> str:
+        """The suggestion in a few words, as in `'Oslo' ORG -> 'Oslo' LOC`."""
+        return f"{_quoted(self.text, self.annotated)} -> {_quoted(self.text, self.suggested)}"
+
     def __str__(self) -> str:
-        annotated, suggested = (_quoted(self.text, entity) for entity in (self.annotated, self.suggested))
-        return f"{self.score:.3f}  {self.place}: {annotated} -> {suggested}"
+        return f"{self.score:.3f}  {self.place}: {self.change}"
 
 
 def _entity_json(text: str, entity: Entity | None) -> dict[str, object] | None:
@@ -181,6 +185,7 @@ def _name_changes(prediction: Prediction, usage: _Usage) -> Iterator[Mistake]:
 def _weigh(change: Mistake, usage: _Usage, origin: Origin | None) -> Suspect:
     """The score is the model's odds for the change, times the odds that the name's other occurrences give."""
     prediction, annotated, suggested = change.prediction, change.gold, change.predicted
+    sentence = prediction.sentence
     _, old_label, new_label = change.cell
     old_name = entity_text(prediction.text, change.entity)
     new_name = entity_text(prediction.text, suggested or change.entity)
@@ -209,10 +214,10 @@ def _weigh(change: Mistake, usage: _Usage, origin: Origin | None) -> Suspect:
         score=odds / (1 + odds),
         kind=_KINDS.get(change.kind, change.kind),
         file=None if origin is None else str(origin.path),
-        line=None if origin is None else origin.line_at(change.entity.start),
+        line=None if origin is None else origin.line_at(sentence.span.start_char + change.entity.start),
         id=None if origin is None else origin.id,
-        sentence=prediction.sentence.number,
-        text=prediction.sentence.text,
+        sentence=sentence.number,
+        text=sentence.text,
         annotated=annotated,
         suggested=suggested,
         model_score=model_score,

@@ -32,8 +32,20 @@ def test_paths_docs_and_examples_give_the_same_result(tmp_path):
     for model, data in (tmp_path / "model", str(path)), (nlp, [path]), (nlp, [Example(d, d) for d in DOCS]):
         assert evaluate(model, data).figures == result.figures
     assert evaluate(nlp, DOCS[1]).f1 == 1
-    with pytest.raises(InputError, match="has a dict"):
-        evaluate(nlp, [{"text": "Ada"}])
+    with pytest.raises(InputError, match="has a float"):
+        evaluate(nlp, [1.5])
+
+
+@pytest.mark.parametrize("kind", ["pairs", "dicts", "frame"])
+def test_gold_in_memory_gives_the_same_result_as_docs(kind):
+    nlp = ruler({"Ada": "PER", "Oslo": "PER", "Bo": "PER"})
+    pairs = [
+        (doc.text, {"entities": [(e.start_char, e.end_char, e.label_) for e in doc.ents]}) for doc in DOCS
+    ]
+    data = pairs if kind == "pairs" else [{"text": text, **entities} for text, entities in pairs]
+    if kind == "frame":
+        data = pytest.importorskip("pandas").DataFrame(data)
+    assert evaluate(nlp, data).figures == evaluate(nlp, DOCS).figures
 
 
 def test_a_list_of_names_is_a_model(tmp_path):

@@ -2,12 +2,14 @@ import json
 from types import SimpleNamespace
 
 import pytest
+import spacy
 from evaluation.scripted import gold, ruler
 from typer.testing import CliRunner
 
 from spacy_ner_grammar import audit
 from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.recipes import audit as auditing
 
 
@@ -79,6 +81,9 @@ def test_the_command_gives_file_and_line(tmp_path):
         ("--folds 3", "3 folds need as many different sentences with entities, and the data has 1"),
         ("--html data.conll", "would overwrite"),
         ("--config data.cfg --html data.cfg", "would overwrite"),
+        ("--tasks out.jsonl", "would overwrite"),
+        ("--tasks tasks.json --tool doccano", "a .jsonl file for Prodigy or doccano"),
+        ("--tool doccano", "--tasks, which is missing"),
         ("--lang nowhere", "--lang nowhere"),
         ("--fold 2", "neither an option nor"),
     ],
@@ -98,6 +103,48 @@ def test_nothing_is_written_that_the_next_audit_would_read(tmp_path, name):
     with pytest.raises(InputError, match="inside the input"):
         run(tmp_path, "--lang", "nb", "--folds", 0, "--output", tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["i O\nOslo B-LOC\n"]
+
+
+def entities(docs):
+    return {doc.text: [(span.text, span.label_) for span in doc.ents] for doc in docs}
+
+
+@pytest.mark.parametrize(("name", "tool"), [("t.json", None), ("t.jsonl", None), ("t.jsonl", "doccano")])
+def test_corrected_tasks_replace_their_documents(tmp_path, name, tool):
+    data, tasks, nlp = tmp_path / "data.conll", tmp_path / name, spacy.blank("nb")
+    sound = "-DOCSTART- O\n\ni O\nOslo B-LOC\n\nfra O\nOslo B-LOC\n\n"
+    data.write_text(f"{sound}-DOCSTART- O\n\n😀 O\nAda B-PER\n\ntil O\nOslo B-ORG\n", encoding="utf-8")
+    options = ["--tool", tool] if tool else []
+    run(data, "--lang", "nb", "--folds", 0, "--labels", "LOC,ORG", "--tasks", tasks, *options)
+    written = tasks.read_text(encoding="utf-8")
+    assert "'Oslo' ORG -> 'Oslo' LOC" in written and "fra" not in written
+
+    # The annotator changes the label. Label Studio exports the result under another key.
+    corrected = written.replace('"ORG"', '"LOC"').replace('"predictions"', '"annotations"')
+    tasks.write_text(corrected, encoding="utf-8")
+    docs = read_docs([data, tasks], nlp)[0]
+    assert len(docs) == 2
+    assert entities(docs) == {
+        "i Oslo fra Oslo": [("Oslo", "LOC")] * 2,
+        "😀 Ada til Oslo": [("Ada", "PER"), ("Oslo", "LOC")],
+    }
+    assert audit([data, tasks], lang="nb", folds=0).suspects == []
+
+
+def test_tasks_that_would_lose_something_are_refused_before_training(tmp_path, trainings):
+    data = tmp_path / "data" / "gold.jsonl"
+    data.parent.mkdir()
+    data.write_text('{"text": "Oslo", "label": [[0, 4, "LOC"]]}\n')
+    (tmp_path / "edited.jsonl").touch()
+    for given, tasks, message in [
+        (data, data, "would overwrite the input"),
+        ([data.parent], data.with_name("tasks.jsonl"), "inside the input"),
+        (data, tmp_path / "edited.jsonl", "may hold corrections"),
+        ([gold("B and T cells", ("CELL", 0, 1, 3, 4))], tmp_path / "new.jsonl", "discontinuous"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            audit(given, lang="en", tasks=tasks)
+    assert trainings == []
 
 
 def test_suspects_as_a_data_frame():
