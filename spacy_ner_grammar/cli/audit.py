@@ -9,8 +9,8 @@ from typer import Argument, Option
 from ..errors import InputError
 from ..files import check_outputs
 from ..formats.labels import LABELS_HELP
+from .from_options import parse_overrides
 from .outputs import write_output
-from .training_setup import parse_overrides
 
 
 def audit(

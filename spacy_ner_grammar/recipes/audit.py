@@ -22,7 +22,6 @@ from ..evaluation.gold import (
     read_gold,
     sentence_docs,
 )
-from ..evaluation.mistakes import depths
 from ..evaluation.predicting import Prediction, run_pipeline
 from ..evaluation.report.page import in_frame, render_audit
 from ..evaluation.report.text import counted, percent
@@ -33,14 +32,12 @@ from ..formats.labels import Labels, parse_labels
 from ..formats.outputs.base import json_lines
 from ..formats.outputs.tasks import choose_tool, write_tasks
 from ..runtime.scoring import Counts
-from ..training.api import train
+from .train import train
 
 if TYPE_CHECKING:
     import pandas
 
 N_PRINTED = 10
-# With a larger share of nested or discontinuous entities, a flat model would suspect too many of them.
-_FEW_NESTED = 0.02
 
 
 class AuditResult:
@@ -120,7 +117,7 @@ def audit(
     tasks: a new file for an annotation tool, to hold each document that has a suspect.
     tool: "label-studio" (.json), "prodigy" or "doccano" (.jsonl). By default the first that fits `tasks`.
     folds: how many models to train, each on all folds but one. With 0, only the names are compared.
-    model: "norg", "bem" or "tcaa". By default tcaa for nested data, or else bem for Chinese, or else norg.
+    model: "norg", "bem" or "tcaa". By default `train` chooses the one that suits the data.
     The other arguments are those of `train`.
     """
     if folds < 2 and folds != 0:
@@ -137,7 +134,6 @@ def audit(
     method = f"Checked {checked} against the other occurrences of each name"
     predictions = None
     if folds:
-        model = model or _suitable_model(sentences, lang)
         options = {"config": config, "base": base, "grammar": grammar, "overrides": overrides}
         docs = sentence_docs(gold.docs)
         predictions = _cross_validate(
@@ -152,7 +148,7 @@ def audit(
             **options,
         )
         f1 = percent(Counts.total(prediction.counts for prediction in predictions).f1)
-        method += f", and against {model} in {folds} folds, which agrees with the annotation at F1 {f1}"
+        method += f", and against a model in {folds} folds, which agrees with the annotation at F1 {f1}"
     suspects = find_suspects(sentences, predictions, gold.origins)
     if tasks:
         _write_tasks(suspects, sentences, Path(tasks), tool)
@@ -184,17 +180,6 @@ def _write_tasks(suspects: list[Suspect], sentences: list[Sentence], path: Path,
         row.record.fields.update({"meta": note} if tool == "prodigy" else note)
         rows.append(row)
     write_tasks(rows, path, tool, "ner-grammar audit")
-
-
-def _suitable_model(sentences: list[Sentence], lang: str) -> str:
-    not_flat = [
-        depth > 0 or len(entity.fragments) > 1
-        for sentence in sentences
-        for entity, depth in depths((), set(sentence.entities)).items()
-    ]
-    if sum(not_flat) > _FEW_NESTED * len(not_flat):
-        return "tcaa"
-    return "bem" if lang == "zh" else "norg"
 
 
 def _assign_folds(sentences: list[Sentence], n_folds: int) -> list[int]:

@@ -51,12 +51,10 @@ def test_each_sentence_is_held_out_once_with_its_copies(trainings):
     ]
 
 
-@pytest.mark.parametrize(
-    ("lang", "inner", "model"), [("en", [], "norg"), ("zh", [], "bem"), ("en", [("PER", 0, 1)], "tcaa")]
-)
-def test_the_model_suits_the_data(trainings, lang, inner, model):
-    audit([gold(f"Ada {i}", ("ORG", 0, 2), *inner) for i in range(3)], lang=lang, quiet=True)
-    assert {call.model for call in trainings} == {model}
+@pytest.mark.parametrize("model", [None, "tcaa"])
+def test_train_gets_the_choice_of_model_and_never_refits_on_the_fold(trainings, model):
+    audit([gold(f"Ada {i}", ("ORG", 0, 2)) for i in range(3)], lang="en", model=model, quiet=True)
+    assert {(call.model, call.refit) for call in trainings} == {(model, False)}
 
 
 def test_the_command_gives_file_and_line(tmp_path):
