@@ -1,4 +1,4 @@
-"""The exported pipeline: its tokenizer, its exported components, and the others that they need."""
+"""Putting pipelines together: an export from a trained pipeline, and a cascade from two stages."""
 
 import copy
 import tempfile
@@ -10,10 +10,12 @@ from thinc.api import Config
 
 from ..errors import InputError
 from ..pipeline.base import EntityPipe
-from ..runtime.cascade.component import DEFAULT_CONFIG, Cascade
+from ..runtime.candidates import candidate_pipe
+from ..runtime.cascading import DEFAULT_CONFIG, Cascade
+from ..runtime.cascading import FACTORY as CASCADE_FACTORY
+from ..runtime.decoding.decoders import DecodingPipe
 from ..runtime.exported.component import FACTORY
 from ..runtime.features.grammar import GrammarFeatures
-from .cascading.assembly import assemble
 from .component import export_component, exported_config
 from .tokenizer import skip_plain_words
 
@@ -125,3 +127,39 @@ def _export_components(nlp: Language, *, int8: bool) -> Language:
             config = {key: value for key, value in configs[name].items() if key != "factory"}
             _copy_state(pipe, new.add_pipe(others[name], name, config=config))
     return new
+
+
+def _stage(nlp: Language, role: str) -> Any:
+    name = candidate_pipe(nlp)
+    if name is None:
+        raise InputError(f"the {role} pipeline needs a norg, bem_ner or tcaa, and has only {nlp.pipe_names}")
+    return nlp.get_pipe(name)
+
+
+def assemble(fast: Language, slow: Language, **settings: Any) -> Cascade:
+    """Change `fast` so that a cascade stands in for its norg, bem_ner or tcaa, and return the cascade."""
+    first, second = _stage(fast, "fast"), _stage(slow, "slow")
+    if not isinstance(first, DecodingPipe):
+        raise InputError(
+            "the fast pipeline is a cascade already. For three stages, give a cascade as the slow one."
+        )
+    if set(first.labels) != set(second.labels):
+        only_fast = ", ".join(sorted(set(first.labels) - set(second.labels))) or "none"
+        only_slow = ", ".join(sorted(set(second.labels) - set(first.labels))) or "none"
+        raise InputError(
+            f"the two stages must have the same labels. Only the fast one has: {only_fast}. "
+            f"Only the slow one has: {only_slow}."
+        )
+    fast.disable_pipe(first.name)
+    inherited = {
+        "first": first.name,
+        "spans_key": first.cfg["spans_key"],
+        "threshold": first.cfg["threshold"],
+    }
+    cascade = fast.add_pipe(CASCADE_FACTORY, "cascade", after=first.name, config=inherited | settings)
+    assert isinstance(cascade, Cascade)
+    cascade.second = slow
+    for key in "sources", "requirements":
+        own = fast.meta.get(key, [])
+        fast.meta[key] = own + [item for item in slow.meta.get(key, []) if item not in own]
+    return cascade

@@ -1,25 +1,25 @@
 """A trained component as the parts and the config of an exported one."""
 
 import random
+import string
+import sys
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from spacy.tokens import Doc
+from spacy.util import get_lang_class
 from spacy.vocab import Vocab
 from thinc.api import Model
 
 from ..pipeline.base import EntityPipe
-from ..runtime.exported.description import describe_features
-from ..runtime.exported.model import CRF_TABLES
-from ..runtime.exported.parts import TRANSFORMER, Parts
-from ..runtime.features.vectors import pack_vectors
-from ..runtime.features.word_cache import MAX_WORDS
-from ..runtime.recognisers.boundary import BoundaryRecogniser
-from ..runtime.recognisers.flat import FlatRecogniser
-from .onnx.graphs import network_graphs
-from .onnx.transformer import find_transformer, transformer_graph
+from ..runtime.decoding.decoders import BoundaryDecoder, FlatDecoder
+from ..runtime.exported.model import CRF_TABLES, TRANSFORMER, Parts, describe_features
+from ..runtime.features.reader import MAX_WORDS
+from ..runtime.features.subwords import WORD_START
+from ..runtime.features.words import pack_vectors
+from .onnx.graphs import find_transformer, network_graphs, transformer_graph
 
 _SETTINGS = "spans_key", "threshold", "overwrite", "inside_token", "set_ents"
 # Larger batches fall out of the CPU's cache. A grid has its own limit, in cells.
@@ -30,26 +30,43 @@ _N_SAMPLE_WORDS = 1024
 _SAMPLE_LENGTH = 32
 
 
-def _kind(pipe: EntityPipe) -> str:
-    if isinstance(pipe, BoundaryRecogniser):
-        return "boundary"
-    return "flat" if isinstance(pipe, FlatRecogniser) else "nested"
-
-
 def exported_config(pipe: EntityPipe) -> dict[str, Any]:
     """The settings for the exported component's factory."""
-    return {"kind": _kind(pipe)} | {name: pipe.cfg[name] for name in _SETTINGS if name in pipe.cfg}
+    return {"kind": pipe.decoder.kind} | {name: pipe.cfg[name] for name in _SETTINGS if name in pipe.cfg}
 
 
-def _sample(vocab: Vocab) -> list[Doc]:
-    """Docs of the vocabulary's words in no order: its shortest, which are the common ones, and others."""
-    strings = sorted(filter(str.strip, vocab.strings), key=lambda string: (len(string), string))
+def _public_words(vocab: Vocab, tables: dict[str, np.ndarray]) -> list[list[str]]:
+    """The words of each pretrained table that the model has, roughly the commonest first."""
+    strings = vocab.strings
+    lists = [[strings[key] for key in vocab.vectors.key2row if key in strings]]
+    if "piece_names" in tables:
+        lists.append(tables["piece_names"].tobytes().decode().replace(WORD_START, "").split())
+    if "lexicon_keys" in tables:
+        # The key of a single character is its code point.
+        keys = tables["lexicon_keys"][tables["lexicon_ranks"].argsort(kind="stable")]
+        lists.append([chr(key) for key in keys.tolist() if 0 < key <= sys.maxunicode])
+    return [found for words in lists if (found := [word for word in words if word.strip()])]
+
+
+def _sample(vocab: Vocab, tables: dict[str, np.ndarray]) -> list[Doc]:
+    """Docs of varied words in no order, which set the range of the 8-bit numbers.
+
+    No word comes from the user's text, which a saved pipeline no longer has. There are the language's stop
+    words, punctuation, numbers, the pretrained tables' words, and invented words that stand in for names.
+    """
     draw = random.Random(0)
-    words = draw.choices(strings[: 2 * _N_SAMPLE_WORDS], k=_N_SAMPLE_WORDS)
-    words += draw.choices(strings, k=_N_SAMPLE_WORDS)
-    words += ["\n"] * _SAMPLE_LENGTH
-    draw.shuffle(words)
-    return [Doc(vocab, words[i : i + _SAMPLE_LENGTH]) for i in range(0, len(words), _SAMPLE_LENGTH)]
+    common = sorted(filter(str.strip, get_lang_class(vocab.lang or "xx").Defaults.stop_words))
+    parts = common or list(string.ascii_lowercase)
+    common += [*string.punctuation, *"«»“”’–—…。，、", *(str(3**power) for power in range(12))]
+    rare = ["".join(draw.choices(parts, k=draw.randint(2, 4))) for _ in range(_N_SAMPLE_WORDS)]
+    for words in _public_words(vocab, tables):
+        common += words[:_N_SAMPLE_WORDS]
+        rare += draw.choices(words, k=_N_SAMPLE_WORDS)
+    cases = str, str, str.title, str.upper
+    chosen = [word for some in (common, rare) for word in draw.sample(some, min(len(some), _N_SAMPLE_WORDS))]
+    chosen = [draw.choice(cases)(word) for word in chosen] + ["\n"] * _SAMPLE_LENGTH + list(".,.,.,")
+    draw.shuffle(chosen)
+    return [Doc(vocab, chosen[i : i + _SAMPLE_LENGTH]) for i in range(0, len(chosen), _SAMPLE_LENGTH)]
 
 
 def _add_transformer(parts: Parts, tok2vec: Model, *, int8: bool) -> None:
@@ -67,18 +84,19 @@ def export_component(pipe: EntityPipe, *, int8: bool, own_vectors: bool) -> Part
     if not pipe.nested:
         windowing = replace(windowing, batch_units=_BATCH_UNITS, most_padding=_MOST_PADDING)
     description = {
-        "kind": _kind(pipe),
+        "kind": pipe.decoder.kind,
         # The same memory holds four times as many rows in int8.
         "cached_words": 4 * MAX_WORDS if network_int8 else MAX_WORDS,
         "features": describe_features(replace(pipe.features, windowing=windowing)),
         "max_width": shim.cfg.get("max_width"),
     }
     parts = Parts(description, replace(pipe.learned), dict(shim.tables), {})
-    if isinstance(pipe, BoundaryRecogniser):
-        description["boundary_tasks"] = pipe.has_boundary_tasks
-    if isinstance(pipe, FlatRecogniser):
-        description["scheme"] = pipe.crf.scheme.name
-        weights = pipe.crf.transitions.scores.astype(np.float32), pipe.crf.start, pipe.crf.end
+    if isinstance(pipe.decoder, BoundaryDecoder):
+        description["boundary_tasks"] = pipe.decoder.has_boundary_tasks
+    if isinstance(pipe.decoder, FlatDecoder):
+        crf = pipe.model.crf
+        description["scheme"] = crf.scheme.name
+        weights = crf.transitions.scores.astype(np.float32), crf.start, crf.end
         parts.tables.update(zip(CRF_TABLES, weights, strict=True))
     if own_vectors and pipe.learned.vectors:
         parts.tables |= pack_vectors(pipe.vocab.vectors, shim.cfg.get("n_vectors"), int8=int8)
@@ -86,5 +104,5 @@ def export_component(pipe: EntityPipe, *, int8: bool, own_vectors: bool) -> Part
     with torch.autocast("cpu", enabled=False):
         if pipe.model.tok2vec is not None:
             _add_transformer(parts, pipe.model.tok2vec, int8=int8)
-        parts.graphs |= network_graphs(shim, _sample(pipe.vocab), int8=network_int8)
+        parts.graphs |= network_graphs(shim, _sample(pipe.vocab, shim.tables), int8=network_int8)
     return parts

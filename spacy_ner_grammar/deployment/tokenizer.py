@@ -5,7 +5,7 @@ On a word that it has not cached, spaCy's tokenizer spends most of its time in s
 
 import re
 
-# The standard library has no public way to look inside a pattern. tests/exporting/test_tokenizer.py pins it.
+# The standard library has no public way to look inside a pattern. tests/deployment/test_tokenizer.py pins it.
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 

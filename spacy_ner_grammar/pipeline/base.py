@@ -1,4 +1,4 @@
-"""What the trainable components share: labels, training, calibration and storage."""
+"""The trainable component that `norg`, `bem_ner` and `tcaa` each adapt: labels, training and storage."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -10,76 +10,121 @@ from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc
 from spacy.training import Example, validate_examples
-from spacy.util import logger
+from spacy.util import logger, registry
 from spacy.vectors import Vectors
 from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer, set_dropout_rate
 
 from ..errors import InputError
-from ..models.adapter import ModelInput, NetworkModel
-from ..models.blueprint import Resources, Sizes
-from ..runtime.arrays import Scores, Targets
-from ..runtime.calibration import Calibration
+from ..models.adapter import ModelInput, NetworkModel, Resources, Sizes
+from ..runtime.arrays import Targets
+from ..runtime.candidates import Candidates
+from ..runtime.decoding.decoders import Decoder, FlatDecoder, Prediction
 from ..runtime.features.reader import FeatureReader
-from ..runtime.features.vectors import fingerprint
-from ..runtime.gold import Gold
-from ..runtime.learned import Learned
-from ..runtime.recognisers.base import Narrow, Recogniser, check_threshold
+from ..runtime.features.words import fingerprint
+from ..runtime.gazetteer import NameRow
+from ..runtime.gold import Gold, score_ents, score_spans
+from ..runtime.learned import Calibration, Learned
 from ..runtime.units import Units
 from . import storage
 from .calibrating import fit_scores
-from .soft import SOFT_KEY, draw_entities
+from .targets import read_gold, tag_targets
+
+SCORE_WEIGHTS = {"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None}
+"""For a component of flat entities."""
 
 
-class EntityPipe(Recogniser, TrainablePipe):
-    """A subclass adds a kind of `Recogniser`, and says how gold becomes the network's targets."""
+@registry.scorers("spacy_ner_grammar.ents_scorer.v1")
+def make_ents_scorer() -> Callable:
+    """The strict scorer of `doc.ents`."""
+    return score_ents
+
+
+@registry.scorers("spacy_ner_grammar.spans_scorer.v1")
+def make_spans_scorer() -> Callable:
+    """The strict scorer of a span group and its discontinuous entities."""
+    return score_spans
+
+
+class EntityPipe(TrainablePipe):
+    """A trainable component, which leaves predicting and annotating to its `decoder`.
+
+    As it stands it learns flat entities with a CRF. For others, a subclass names its `decoder_class` and
+    overrides `_targets`. `settings` are the factory's, and become `cfg`.
+    """
 
     architecture: str
     """The name of the Thinc model that it takes."""
+    decoder_class: type[Decoder] = FlatDecoder
     model: NetworkModel
 
-    def __init__(self, vocab: Vocab, model: Model, name: str, **settings: Any) -> None:
+    def __init__(
+        self, vocab: Vocab, model: Model, name: str, *, scorer: Callable | None = score_ents, **settings: Any
+    ) -> None:
         if not isinstance(model, NetworkModel) or model.name != self.architecture:
             raise InputError(f"{name} needs the {self.architecture} architecture, but got {model.name!r}")
-        check_threshold(settings["threshold"])
+        if isinstance(getattr(model.settings, "words", None), dict):
+            raise InputError(
+                f"{name}'s model.words names no function. Add `@misc` to it: spacy_ner_grammar.Words.v1 "
+                "under a .v1 architecture, and otherwise spacy_ner_grammar.Words.v2."
+            )
         self.vocab = vocab
         self.model = model
         self.name = name
         self.cfg = settings
-        self.scorer = None
-        self.learned = Learned()
-
-    @property
-    def _gold_key(self) -> str | None:
-        """The span group that holds the gold, or None for `doc.ents`."""
-        return None
-
-    def _targets(self, units: Units, golds: list[Gold]) -> Targets[np.ndarray]:
-        raise NotImplementedError
-
-    def _sizes(self, units: Units, golds: list[Gold]) -> Sizes:
-        """The network's sizes that depend on the gold."""
-        return {}
-
-    def _gold(self, reference: Doc) -> Gold:
-        """From a teacher's Doc, this is a new draw every time."""
-        if SOFT_KEY in reference.spans:
-            return Gold(draw_entities(reference, flat=self._gold_key is None))
-        return Gold.read(reference, self._gold_key)
+        self.scorer = scorer
+        self.decoder = self.decoder_class(name, self.cfg, model)
 
     @property
     def features(self) -> FeatureReader:
-        return self.model.shim.features
+        """How the model reads Docs."""
+        return self.model.features
 
-    def run_network(self, units: Units, narrow: Narrow | None = None) -> Scores[np.ndarray]:
-        return self.model.predict(ModelInput(units, narrow=narrow))
+    @property
+    def learned(self) -> Learned:
+        """The labels, calibration and gazetteer."""
+        return self.decoder.learned
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels that it can give."""
+        return tuple(self.learned.labels)
+
+    @property
+    def nested(self) -> bool:
+        """Whether its entities may overlap, so that only its span group has them all."""
+        return self.decoder.nested
+
+    def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
+        """Find the entities without touching the Docs."""
+        return self.decoder.predict(docs)
+
+    def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:
+        """Write what `predict` found to the Docs."""
+        self.decoder.set_annotations(docs, scores)
+
+    def likely_entities(self, docs: list[Doc], floor: float) -> list[Candidates]:
+        """Each Doc's possible entities, rivals included, whose uncalibrated probability reaches the floor."""
+        return [prediction.entities for prediction in self.decoder.predict_candidates(docs, floor)]
+
+    def add_names(self, names: Iterable[NameRow]) -> None:
+        """Add (name, label) or (name, label, id) rows to the gazetteer."""
+        self.decoder.add_names(names)
+
+    def read_units(self, docs: Any) -> Any:  # MOVED
+        return self.decoder.read_units(docs)
+
+    def run_network(self, units: Any) -> Any:  # MOVED
+        return self.model.score(units)
 
     @property
     def label_data(self) -> list[str]:
+        """The labels as `spacy init labels` stores them, and `initialize` takes them."""
         return list(self.labels)
 
     @property
     def is_resizable(self) -> bool:
+        """Labels can be added after training."""
         return True
 
     def add_label(self, label: str) -> int:
@@ -94,15 +139,15 @@ class EntityPipe(Recogniser, TrainablePipe):
             self.model.shim.resize(n_labels=len(self.labels))
         return 1
 
-    def _label_index(self, label: str) -> int:
-        if label not in self.learned.labels:
-            raise InputError(f"{self.name} has no label {label!r}, only {self.labels}: call add_label first")
-        return self.learned.labels.index(label)
+    def _gold(self, reference: Doc) -> Gold:
+        return read_gold(reference, None)
 
-    def _unmarked(self, gold: Gold) -> list[int]:
-        """The labels that this gold says nothing of."""
-        marked = self.labels if gold.marked_labels is None else gold.marked_labels
-        return [index for index, label in enumerate(self.labels) if label not in marked]
+    def _targets(self, units: Units, golds: list[Gold]) -> Targets[np.ndarray]:
+        return tag_targets(units, golds, self.labels, self.model.crf.scheme)
+
+    def _sizes(self, units: Units, golds: list[Gold]) -> Sizes:
+        """The network's sizes that depend on the gold."""
+        return {}
 
     def initialize(
         self,
@@ -123,7 +168,6 @@ class EntityPipe(Recogniser, TrainablePipe):
         has_grammar: bool = False,
     ) -> None:
         validate_examples(examples, f"{self.name}.initialize")
-        shim = self.model.shim
         golds = [self._gold(example.reference) for example in examples]
         found = {entity.label for gold in golds for entity in gold.entities}
         for label in [*(labels or ()), *sorted(found)]:
@@ -131,12 +175,12 @@ class EntityPipe(Recogniser, TrainablePipe):
         if not self.labels:
             raise InputError(f"{self.name} found no entities in the training data, so it has no labels")
         docs = [example.predicted for example in examples] or [Doc(self.vocab)]
-        units = Units(docs, characters=shim.blueprint.characters)
+        units = Units(docs, characters=self.model.settings.characters)
         self._warn_of_cut_entities(units, golds)
-        sizes, tables = shim.blueprint.fit(Resources(self.vocab, vectors, has_grammar))
+        sizes, tables = self.model.settings.fit(Resources(self.vocab, vectors, has_grammar))
         sizes |= self._sizes(units, golds)
         sizes |= {"n_labels": len(self.labels), "encoded_width": self._initialize_tok2vec()}
-        shim.build(sizes, tables)
+        self.model.shim.build(sizes, tables)
         self.learned.vectors = fingerprint(vectors) if "n_vectors" in sizes else None
         self.learned.calibration = Calibration()
         self.learned.dependency_labels = []
@@ -161,16 +205,20 @@ class EntityPipe(Recogniser, TrainablePipe):
         tok2vec.initialize(X=sample)
         return tok2vec.get_dim("nO") if tok2vec.has_dim("nO") else tok2vec.predict(sample)[0].shape[1]
 
-    def _loss(self, examples: list[Example], drop: float) -> float:
-        """Also leaves the gradients for `finish_update`."""
-        units = self.read_units([example.predicted for example in examples])
-        if not len(units):
-            return 0.0
-        targets = self._targets(units, [self._gold(example.reference) for example in examples])
-        set_dropout_rate(self.model, drop)
-        loss, backprop = self.model.begin_update(ModelInput(units, targets))
-        backprop(1.0)
-        return loss
+    def get_loss(self, examples: Iterable[Example], scores: object = None) -> tuple[float, Callable]:
+        """The loss on these examples, and a function that backpropagates it when called with 1.0.
+
+        The loss is part of the network, which is run here. So unlike spaCy's own components, this needs no
+        `scores`, and gives a function in place of their gradient.
+        """
+        examples = list(examples)
+        units = self.decoder.read_units([example.predicted for example in examples]) if examples else None
+        if not units:
+            return 0.0, lambda d_loss: None
+        golds = [self._gold(example.reference) for example in examples]
+        for label in {entity.label for gold in golds for entity in gold.entities}.difference(self.labels):
+            raise InputError(f"{self.name} has no label {label!r}, only {self.labels}: call add_label first")
+        return self.model.begin_update(ModelInput(units, self._targets(units, golds)))
 
     def update(
         self,
@@ -188,7 +236,9 @@ class EntityPipe(Recogniser, TrainablePipe):
                 raise InputError(
                     f"an example's two Docs differ in their text: {example.reference.text[:60]!r}"
                 )
-        loss = self._loss(examples, drop) if examples else 0.0
+        set_dropout_rate(self.model, drop)
+        loss, backprop = self.get_loss(examples)
+        backprop(1.0)
         if sgd:
             self.finish_update(sgd)
         losses = {} if losses is None else losses
@@ -196,39 +246,34 @@ class EntityPipe(Recogniser, TrainablePipe):
         return losses
 
     def calibrate(self, examples: Iterable[Example]) -> None:
-        """Fit the scores, and the weight of any known names, to held-out examples.
+        """Fit the scores, and the weight of any gazetteer, to held-out examples.
 
         Their predicted Docs must have been through the earlier pipes.
         """
         judged = [(example.predicted, self._gold(example.reference)) for example in examples]
-        fit_scores(self, judged)
+        fit_scores(self.decoder, judged)
 
     def _restore(self, read: Callable[[str], bytes], folder: str, exclude: Iterable[str]) -> Self:
-        self.learned = storage.restore(self.model, read, folder, exclude)
+        self.decoder.learned = storage.restore(self.model, read, folder, exclude)
         # A string that is first added inside nlp.memory_zone() vanishes with it.
         for label in self.labels:
             self.vocab.strings.add(label)
         return self
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        """Serialise the files that `to_disk` would write."""
         return srsly.msgpack_dumps(storage.dump(self.learned, self.model, exclude))
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        """Load what `to_bytes` gave."""
         return self._restore(srsly.msgpack_loads(bytes_data).__getitem__, self.name, exclude)
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        """Write the component's files to a folder."""
         Path(path).mkdir(parents=True, exist_ok=True)
         for name, data in storage.dump(self.learned, self.model, exclude).items():
             Path(path, name).write_bytes(data)
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        """Load what `to_disk` wrote."""
         return self._restore(lambda name: Path(path, name).read_bytes(), str(path), exclude)
-
-
-def unknown_units(units: Units, golds: list[Gold]) -> np.ndarray:
-    """True for each unit that the gold says nothing of."""
-    unknown = np.zeros(len(units), dtype=bool)
-    for doc, gold in enumerate(golds):
-        for start, end in gold.unknown:
-            unknown[units.touching(doc, start, end)] = True
-    return unknown

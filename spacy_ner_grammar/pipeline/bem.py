@@ -1,6 +1,7 @@
 """The `bem_ner` component."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from spacy.language import Language
@@ -9,33 +10,36 @@ from spacy.vocab import Vocab
 from thinc.api import Model
 
 from ..errors import check_choice
-from ..models.bem import BemBlueprint
+from ..models.bem import BemSettings
 from ..runtime.arrays import Targets
+from ..runtime.decoding.decoders import BoundaryDecoder
 from ..runtime.gold import Gold
-from ..runtime.recognisers.boundary import BoundaryRecogniser
 from ..runtime.units import Units
-from .flat import SCORE_WEIGHTS, FlatPipe
+from .base import SCORE_WEIGHTS, EntityPipe
 from .loading import find_pipeline
+from .targets import boundary_targets
 
-# spaCy merges this into users' configs that name the same functions, so it must keep naming the first ones.
 DEFAULT_CONFIG = {
-    "model": {"@architectures": "spacy_ner_grammar.BEM.v1"},
+    "model": {"@architectures": "spacy_ner_grammar.BEM.v2"},
     "spans_key": "bem_ner",
     "threshold": 0.0,
     "overwrite": False,
     "inside_token": "split",
+    "scorer": {"@scorers": "spacy_ner_grammar.ents_scorer.v1"},
 }
 
 
-class BemNer(BoundaryRecogniser, FlatPipe):
+class BemNer(EntityPipe):
     """Flat entities in Chinese, with the probability that one starts and ends at each token."""
 
     architecture = "bem"
+    decoder_class = BoundaryDecoder
+    decoder: BoundaryDecoder
 
-    @property
-    def has_boundary_tasks(self) -> bool:
-        blueprint = self.model.shim.blueprint
-        return isinstance(blueprint, BemBlueprint) and blueprint.boundary_tasks
+    def __init__(self, vocab: Vocab, model: Model, name: str, **settings: Any) -> None:
+        super().__init__(vocab, model, name, **settings)
+        assert isinstance(self.model.settings, BemSettings)
+        self.decoder.has_boundary_tasks = self.model.settings.boundary_tasks
 
     def initialize(
         self,
@@ -50,15 +54,7 @@ class BemNer(BoundaryRecogniser, FlatPipe):
         self._initialize(list(get_examples()), labels, vocab.vectors)
 
     def _targets(self, units: Units, golds: list[Gold]) -> Targets[np.ndarray]:
-        targets = super()._targets(units, golds)
-        assert targets.allowed is not None
-        targets.starts, targets.ends = np.zeros((2, len(units)), dtype=bool)
-        for doc, gold in enumerate(golds):
-            for entity in gold.entities:
-                if found := units.exactly(doc, entity.start, entity.end):
-                    targets.starts[found[0]] = targets.ends[found[-1]] = True
-        targets.known = targets.allowed.sum(axis=1) == 1
-        return targets
+        return boundary_targets(units, golds, self.labels, self.model.crf.scheme)
 
 
 @Language.factory(
@@ -83,6 +79,7 @@ def make_bem_ner(
     threshold: float,
     overwrite: bool,
     inside_token: str,
+    scorer: Callable | None,
 ) -> BemNer:
     """A component that finds flat entities in Chinese, and sets `doc.ents` and the boundary extensions.
 
@@ -90,6 +87,7 @@ def make_bem_ner(
     threshold: the least score of an entity.
     overwrite: whether to replace the entities that earlier components set.
     inside_token: for an entity's edge inside a token, "split" the token or "widen" the entity.
+    scorer: the function that scores examples in `nlp.evaluate`.
     """
     check_choice("inside_token", inside_token, ("split", "widen"))
     return BemNer(
@@ -100,4 +98,5 @@ def make_bem_ner(
         threshold=threshold,
         overwrite=overwrite,
         inside_token=inside_token,
+        scorer=scorer,
     )

@@ -1,17 +1,21 @@
-"""Finding a spaCy pipeline by name or folder."""
+"""Finding a spaCy pipeline by name or folder.
+
+Only loading one imports spaCy, so that a mistyped name is reported at once.
+"""
 
 import configparser
 import os
 import re
+from importlib.util import find_spec
 from pathlib import Path
-
-import spacy
-from spacy.language import Language
+from typing import TYPE_CHECKING
 
 from ..errors import InputError
 
-SILVER_TRAIN = "silver-train.spacy"
-"""In the corpus folder of a student that had no gold: the teacher's entities that stood in for it."""
+if TYPE_CHECKING:
+    from spacy.language import Language
+
+SILVER_TRAIN = "silver-train.spacy"  # MOVED
 
 
 def _not_a_pipeline(path: Path) -> InputError:
@@ -33,8 +37,8 @@ def find_pipeline(name: str | Path) -> Path:
         raise _not_a_pipeline(Path(name))
     local = os.environ.get("NER_GRAMMAR_PIPELINES")
     packages = [Path(local, name)] if local else []
-    if spacy.util.is_package(name):
-        packages.append(spacy.util.get_package_path(name))
+    if name.isidentifier() and name != "__main__" and (spec := find_spec(name)) and spec.origin:
+        packages.append(Path(spec.origin).parent)
     for package in packages:
         if configs := sorted(package.glob(f"{name}-*/config.cfg")):
             return configs[-1].parent
@@ -47,12 +51,12 @@ def find_pipeline(name: str | Path) -> Path:
     )
 
 
-def lacks_gold(pipeline: Path) -> bool:
+def lacks_gold(pipeline: Path) -> bool:  # MOVED
     """Whether the splits beside a pipeline are a teacher's labels, as for a student that had no gold."""
     return (pipeline.resolve().parent / "corpus" / SILVER_TRAIN).exists()
 
 
-def gold_beside(pipeline: Path) -> list[Path]:
+def gold_beside(pipeline: Path) -> list[Path]:  # MOVED
     """The training and dev files that `train` left beside its pipeline, or none."""
     corpus = pipeline.resolve().parent / "corpus"
     files = [corpus / "train.spacy", corpus / "dev.spacy"]
@@ -60,9 +64,11 @@ def gold_beside(pipeline: Path) -> list[Path]:
     return files if is_gold and all(file.exists() for file in files) else []
 
 
-def load_pipeline(name: str | Path) -> Language:
+def load_pipeline(name: str | Path) -> "Language":
     """Load the pipeline that `find_pipeline` finds."""
     folder = find_pipeline(name)
+    import spacy
+
     try:
         return spacy.load(folder)
     except InputError:
@@ -71,7 +77,7 @@ def load_pipeline(name: str | Path) -> Language:
         raise InputError(f"spaCy cannot load this pipeline: {str(error).strip()}", folder) from error
 
 
-def dev_beside(pipeline: Path) -> Path | None:
+def dev_beside(pipeline: Path) -> Path | None:  # MOVED
     """The dev split that training left beside a pipeline's folder, if it is there."""
     dev = pipeline.parent / "corpus" / "dev.spacy"
     return dev if dev.is_file() else None

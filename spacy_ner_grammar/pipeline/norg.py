@@ -4,26 +4,27 @@ from collections.abc import Callable, Iterable, Sequence
 
 from spacy.attrs import DEP
 from spacy.language import Language
+from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import logger
 from thinc.api import Model
 
 from ..runtime.features.grammar import GrammarFeatures
-from .flat import SCORE_WEIGHTS, FlatPipe
+from .base import SCORE_WEIGHTS, EntityPipe
 
-# spaCy merges this into users' configs that name the same functions, so it must keep naming the first ones.
 DEFAULT_CONFIG = {
     "model": {
-        "@architectures": "spacy_ner_grammar.NorG.v1",
-        "words": {"@misc": "spacy_ner_grammar.Words.v1"},
+        "@architectures": "spacy_ner_grammar.NorG.v2",
+        "words": {"@misc": "spacy_ner_grammar.Words.v2"},
     },
     "spans_key": "norg",
     "threshold": 0.0,
     "overwrite": False,
+    "scorer": {"@scorers": "spacy_ner_grammar.ents_scorer.v1"},
 }
 _GRAMMAR = "LEMMA", "POS", "DEP"
-# Components that are often before norg, and that surely give it no grammar.
-_NO_GRAMMAR = {"entity_ruler", "span_ruler", "sentencizer", "senter", "tok2vec", "transformer", "ner"}
+_ASSIGNS_GRAMMAR = {"token.lemma", "token.pos", "token.dep"}
+_N_TRIED = 8
 
 
 def _dependency_labels(examples: list[Example], nlp: Language | None) -> set[str]:
@@ -36,19 +37,31 @@ def _dependency_labels(examples: list[Example], nlp: Language | None) -> set[str
     return labels - {""}
 
 
-class Norg(FlatPipe):
+def _has_grammar(docs: Iterable[Doc]) -> bool:
+    return any(doc.has_annotation(name) for doc in docs for name in _GRAMMAR)
+
+
+def _gives_grammar(nlp: Language, names: list[str], docs: list[Doc]) -> bool:
+    """Whether these components set any grammar. Those that do not say what they set are tried on the Docs."""
+    metas = {name: nlp.get_pipe_meta(name) for name in names}
+    assigned = {attribute for meta in metas.values() for attribute in meta.assigns}
+    maps_tags = "token.tag" in assigned and any(meta.factory == "attribute_ruler" for meta in metas.values())
+    if maps_tags or assigned & _ASSIGNS_GRAMMAR:
+        return True
+    docs = [doc.copy() for doc in docs]
+    for name, meta in metas.items():
+        if not meta.assigns:
+            try:
+                docs = [nlp.get_pipe(name)(doc) for doc in docs]
+            except Exception:  # It may be one that works only later, such as after its own training.
+                return True
+    return _has_grammar(docs)
+
+
+class Norg(EntityPipe):
     """Flat entities from the words, lemmas, parts of speech and parse that earlier components set."""
 
     architecture = "norg"
-
-    def _may_get_grammar(self, examples: list[Example], nlp: Language | None) -> bool:
-        """The earlier components have not run on these examples, so it counts that there are any."""
-        if any(example.predicted.has_annotation(name) for example in examples for name in _GRAMMAR):
-            return True
-        if nlp is None or self.name not in nlp.component_names:
-            return False
-        earlier = nlp.component_names[: nlp.component_names.index(self.name)]
-        return any(nlp.get_pipe_meta(name).factory not in _NO_GRAMMAR for name in earlier)
 
     def initialize(
         self,
@@ -59,9 +72,13 @@ class Norg(FlatPipe):
     ) -> None:
         """Take the labels from the examples and build a new network, which reads grammar if there is any."""
         examples = list(get_examples())
-        self._initialize(
-            examples, labels, self.vocab.vectors, has_grammar=self._may_get_grammar(examples, nlp)
-        )
+        docs = [example.predicted for example in examples]
+        has_grammar = _has_grammar(docs)
+        if not has_grammar and nlp is not None and self.name in nlp.component_names:
+            # The earlier components have not run on these examples.
+            earlier = nlp.component_names[: nlp.component_names.index(self.name)]
+            has_grammar = _gives_grammar(nlp, earlier, docs[:_N_TRIED])
+        self._initialize(examples, labels, self.vocab.vectors, has_grammar=has_grammar)
         grammar = self.features.context
         if not isinstance(grammar, GrammarFeatures):
             logger.info(f"{self.name} reads no grammar.")
@@ -77,12 +94,21 @@ class Norg(FlatPipe):
     default_score_weights=SCORE_WEIGHTS,
 )
 def make_norg(
-    nlp: Language, name: str, model: Model, spans_key: str, threshold: float, overwrite: bool
+    nlp: Language,
+    name: str,
+    model: Model,
+    spans_key: str,
+    threshold: float,
+    overwrite: bool,
+    scorer: Callable | None,
 ) -> Norg:
     """A component that finds flat entities from words and grammar, and sets `doc.ents`.
 
     spans_key: the span group that also gets the entities, with their scores.
     threshold: the least score of an entity.
     overwrite: whether to replace the entities that earlier components set.
+    scorer: the function that scores examples in `nlp.evaluate`.
     """
-    return Norg(nlp.vocab, model, name, spans_key=spans_key, threshold=threshold, overwrite=overwrite)
+    return Norg(
+        nlp.vocab, model, name, spans_key=spans_key, threshold=threshold, overwrite=overwrite, scorer=scorer
+    )

@@ -1,62 +1,60 @@
 """The `tcaa` component."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
-from spacy.attrs import LOWER
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
-from spacy.util import logger
+from spacy.util import logger, registry
 from thinc.api import Model
 
 from ..errors import InputError
-from ..models.blueprint import Sizes
+from ..models.adapter import Sizes
+from ..models.words import word_settings
 from ..runtime.arrays import Targets
-from ..runtime.decoding.paths import IGNORED, Path, decode_entities, encode_entities, longest_step
-from ..runtime.entities import Entity, discontinuous_key
-from ..runtime.gold import Gold
-from ..runtime.recognisers.nested import NestedRecogniser
+from ..runtime.decoding.decoders import GridDecoder
+from ..runtime.decoding.paths import decode_entities, encode_entities, longest_step
+from ..runtime.entities import discontinuous_key
+from ..runtime.gold import Gold, require_spans
 from ..runtime.units import Units
-from .base import EntityPipe, unknown_units
-from .soft import SOFT_KEY
+from .base import EntityPipe
+from .targets import SOFT_KEY, gold_paths, grid_targets, read_gold
 
-# spaCy merges this into users' configs that name the same functions, so it must keep naming the first ones.
+# spaCy merges a default block into any config that names the same function. So the default's wider word
+# features have a name of their own, which leaves a config that names Words.v2 as it was written.
+tcaa_words = partial(word_settings, attribute_width=64, n_rows=16384, character_width=160, word_dropout=0.2)
+tcaa_words.__name__ = "tcaa_words"  # type: ignore[attr-defined]
+registry.misc.register("spacy_ner_grammar.TCAAWords.v1", func=tcaa_words)
+
 DEFAULT_CONFIG = {
     "model": {
-        "@architectures": "spacy_ner_grammar.TCAA.v1",
-        "words": {
-            "@misc": "spacy_ner_grammar.Words.v1",
-            "attribute_width": 64,
-            "n_rows": 16384,
-            "character_width": 160,
-            "word_dropout": 0.2,
-        },
+        "@architectures": "spacy_ner_grammar.TCAA.v3",
+        "words": {"@misc": "spacy_ner_grammar.TCAAWords.v1"},
     },
     "spans_key": "sc",
     "threshold": 0.4,
     "max_width": None,
     "set_ents": False,
     "overwrite": False,
+    "scorer": {"@scorers": "spacy_ner_grammar.spans_scorer.v1"},
 }
 WIDEST = 256
 _DEFAULT_WIDTHS = 8, 64
 _COVERED = 0.995
 
 
-def _path(units: Units, doc: int, entity: Entity) -> Path | None:
-    parts = [units.exactly(doc, start, end) for start, end in entity.fragments]
-    return tuple(sorted({unit for part in parts for unit in part or ()})) if all(parts) else None
-
-
-class Tcaa(NestedRecogniser, EntityPipe):
+class Tcaa(EntityPipe):
     """Nested, overlapping and discontinuous entities."""
 
     architecture = "tcaa"
+    decoder_class = GridDecoder
 
     @property
-    def _gold_key(self) -> str:
-        return self.key
+    def key(self) -> str:
+        """The span group that it learns from and writes to, as `SpanCategorizer.key` is."""
+        return self.cfg["spans_key"]
 
     def _gold(self, reference: Doc) -> Gold:
         # Read as it stands, such a reference would teach that the text has no entities.
@@ -65,16 +63,7 @@ class Tcaa(NestedRecogniser, EntityPipe):
                 f"{self.name} reads gold from doc.spans[{self.key!r}], but {reference[:8].text[:60]!r} has "
                 f"its entities in doc.ents alone. Give them as {{'spans': {{{self.key!r}: [...]}}}}."
             )
-        return super()._gold(reference)
-
-    def _paths(self, units: Units, golds: list[Gold]) -> list[tuple[Path, int]]:
-        """The gold entities that the units can reach."""
-        paths = (
-            (_path(units, doc, entity), self._label_index(entity.label))
-            for doc, gold in enumerate(golds)
-            for entity in gold.entities
-        )
-        return [(path, label) for path, label in paths if path]
+        return read_gold(reference, self.key)
 
     def initialize(
         self,
@@ -85,11 +74,11 @@ class Tcaa(NestedRecogniser, EntityPipe):
     ) -> None:
         """Take the labels and the width of the grid from the examples, and build a new network."""
         examples = list(get_examples())
-        self.require_key(examples)
+        require_spans(examples, self.key)
         self._initialize(examples, labels, self.vocab.vectors)
 
     def _sizes(self, units: Units, golds: list[Gold]) -> Sizes:
-        entities = self._paths(units, golds)
+        entities = gold_paths(units, golds, self.labels)
         widths = np.array([path[-1] - path[0] + 1 for path, _ in entities])
         covering = np.quantile(widths, _COVERED, method="higher") if entities else 0
         max_width = self.cfg["max_width"] or int(np.clip(covering, *_DEFAULT_WIDTHS))
@@ -107,21 +96,10 @@ class Tcaa(NestedRecogniser, EntityPipe):
         return band
 
     def _targets(self, units: Units, golds: list[Gold]) -> Targets[np.ndarray]:
-        entities, sizes = self._paths(units, golds), self.model.shim.cfg
-        for path, _ in entities:
-            units.keep_together(range(path[0], path[-1] + 1))
-        unknown = unknown_units(units, golds)
-        types, links = encode_entities(
-            entities, unknown, max_width=sizes["max_width"], max_step=sizes["max_step"]
+        sizes = self.model.shim.cfg
+        return grid_targets(
+            units, golds, self.labels, max_width=sizes["max_width"], max_step=sizes["max_step"]
         )
-        for doc, gold in enumerate(golds):
-            if self._unmarked(gold):
-                # An empty cell may hold an entity with a label that this gold does not mark.
-                for cells in types, links:
-                    rows = cells[units.firsts[doc] : units.firsts[doc + 1]]
-                    rows[rows == 0] = IGNORED
-        lowered = np.concatenate([doc.to_array(LOWER) for doc in units.docs]).view(np.int64)
-        return Targets(types=types, links=links, words=lowered[units.tokens])
 
 
 @Language.factory(
@@ -144,6 +122,7 @@ def make_tcaa(
     max_width: int | None,
     set_ents: bool,
     overwrite: bool,
+    scorer: Callable | None,
 ) -> Tcaa:
     """A component that finds nested and discontinuous entities, and writes them to a span group.
 
@@ -152,6 +131,7 @@ def make_tcaa(
     max_width: the widest entity, in tokens; by default, one that suits the training data.
     set_ents: whether to write the longest entities that do not overlap to `doc.ents` too.
     overwrite: with `set_ents`, whether to replace the entities that earlier components set.
+    scorer: the function that scores examples in `nlp.evaluate`.
     """
     if max_width is not None and not 1 <= max_width <= WIDEST:
         raise InputError(f"max_width is {max_width}, but must be null or from 1 to {WIDEST}")
@@ -164,4 +144,5 @@ def make_tcaa(
         max_width=max_width,
         set_ents=set_ents,
         overwrite=overwrite,
+        scorer=scorer,
     )

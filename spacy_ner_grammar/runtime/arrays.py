@@ -1,17 +1,39 @@
 """What passes between the stages. The fields are NumPy arrays outside a network, and tensors inside.
 
 A unit is a token or, in Chinese, a character. Unless a field says otherwise it has one row a unit, with
-the sequences laid end to end. A field that a model does not use is None.
-"""
+the sequences laid end to end. A field that a model does not use is None."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 Array = TypeVar("Array")
+Value = TypeVar("Value")
+
+
+class computed_once(Generic[Value]):
+    """A property that is computed on first use and then kept.
+
+    On Python 3.11, `functools.cached_property` holds one lock for all instances. A process that is forked
+    while another thread holds it would wait for ever. This takes no lock.
+    """
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: object, owner: type) -> Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value
 
 
 class Arrays:
+    """A record whose fields are arrays, or None where a model does not use them."""
+
     def named(self) -> dict[str, Any]:
         """The fields that are in use."""
         return {name: value for name, value in vars(self).items() if value is not None}
@@ -99,6 +121,10 @@ class Scores(Arrays, Generic[Array]):
     """(n_units, max_step). [i, s] is the probability that unit i + s + 1 follows unit i in an entity."""
 
 
+Narrow = Callable[[Scores[np.ndarray]], Scores[np.ndarray]]
+"""Keeps only what decoding needs of a batch's scores, before those of all the batches are joined."""
+
+
 @dataclass
 class Targets(Arrays, Generic[Array]):
     """The gold that a network's loss is taken against."""
@@ -114,3 +140,18 @@ class Targets(Arrays, Generic[Array]):
     links: Array | None = None
     words: Array | None = None
     """A hash of each word in lower case."""
+
+
+# Odd multipliers for multiply-shift hashing. Saved weights depend on them, and on the sizes below.
+_MULTIPLIERS = np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D])
+N_LETTER_ROWS = 1024
+N_CHARACTER_ROWS = 8192
+N_DEPENDENCY_ROWS = 512
+
+
+def hash_rows(keys: np.ndarray, n_rows: int) -> np.ndarray:
+    """Hash each key to two rows of a table, so that there is no vocabulary to store or outgrow.
+
+    keys: (...,) of int64. The result is (..., 2).
+    """
+    return (keys[..., None] * _MULTIPLIERS >> 32) % n_rows

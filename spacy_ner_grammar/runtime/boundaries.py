@@ -10,6 +10,8 @@ import numpy as np
 from spacy.attrs import IDX, LENGTH, SENT_START
 from spacy.tokens import Doc, SpanGroup
 
+from .units import visible
+
 EXTENSIONS = {"start": "entity_starts", "end": "entity_ends"}
 
 
@@ -89,6 +91,17 @@ def split_tokens(doc: Doc, offsets: Iterable[int]) -> None:
         moved = (doc.char_span(a, b, label, kb_id, span_id=id_) for a, b, label, kb_id, id_ in spans)
         old = doc.spans[key]
         doc.spans[key] = SpanGroup(doc, name=old.name, attrs=old.attrs, spans=list(filter(None, moved)))
+
+
+def split_off_invisible(doc: Doc, fragments: Iterable[tuple[int, int]]) -> None:
+    """Cut tokens where only invisible characters lie between a fragment's edge and its token's."""
+    text, cuts = doc.text, []
+    for start, end in fragments:
+        span = doc.char_span(start, end, alignment_mode="expand")
+        assert span is not None
+        margins = (start, text[span.start_char : start]), (end, text[end : span.end_char])
+        cuts += [edge for edge, margin in margins if margin and not visible(margin)]
+    split_tokens(doc, cuts)
 
 
 for _side, _name in EXTENSIONS.items():

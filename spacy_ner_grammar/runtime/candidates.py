@@ -1,11 +1,12 @@
 """Candidates: every span and label that a component finds possible, rivals included, with its probability."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from spacy.language import Language
+from spacy.tokens import Doc
 
-from .entities import Entity
+from .entities import Entity, output_key, read_entities
 
 LEAST_PROBABILITY = 0.02
 
@@ -16,6 +17,40 @@ def candidate_pipe(nlp: Language) -> str | None:
     """The name of the pipeline's last component that can list its candidates, if it has one."""
     names = [name for name, pipe in nlp.pipeline if hasattr(pipe, "likely_entities")]
     return names[-1] if names else None
+
+
+def find_candidates(
+    nlp: Language,
+    texts: Sequence[str],
+    *,
+    spans_key: str | None = None,
+    floor: float = LEAST_PROBABILITY,
+    earlier: bool = True,
+) -> list[tuple[Doc, Candidates]]:
+    """Each text's Doc and candidates, from one run of the network.
+
+    A pipeline that cannot list rivals gives its entities, as certain unless they have scores. So does any
+    pipeline for which `spans_key` names a group, or "ents". With `earlier`, the entities that a component
+    keeps from those before it, such as a ruler, are candidates too.
+    """
+    name = None if spans_key else candidate_pipe(nlp)
+    skipped = nlp.pipe_names[nlp.pipe_names.index(name) :] if name else []
+    # Empty texts go around the pipeline: a batch of nothing else crashes a transformer's listener.
+    docs = list(nlp.pipe(filter(None, texts), disable=skipped, batch_size=max(len(texts), 1)))
+    if name:
+        pipe = nlp.get_pipe(name)
+        found = pipe.likely_entities(docs, floor) if docs else []  # type: ignore[attr-defined]
+        if earlier and getattr(pipe, "cfg", {}).get("overwrite") is False:
+            found = [own | _entities(doc, None) for doc, own in zip(docs, found, strict=True)]
+    else:
+        key = None if spans_key == "ents" else spans_key or output_key(nlp)
+        found = [_entities(doc, key) for doc in docs]
+    pairs = zip(docs, found, strict=True)
+    return [next(pairs) if text else (Doc(nlp.vocab), {}) for text in texts]
+
+
+def _entities(doc: Doc, key: str | None) -> Candidates:
+    return {entity: 1.0 if score is None else score for entity, score in read_entities(doc, key).items()}
 
 
 def likeliest(candidates: Candidates, *, flat: bool) -> Candidates:
@@ -55,3 +90,11 @@ def as_json(entity: Entity, score: float | None) -> dict[str, Any]:
     if len(entity.fragments) > 1:
         span["fragments"] = [list(fragment) for fragment in entity.fragments]
     return span
+
+
+def uncertainty(probabilities: Iterable[float], n_tokens: int) -> float:
+    """How unsure a model is of a text: the sum of p(1 - p) over its candidates, for each of its tokens.
+
+    This is the one measure behind active learning, distillation and the cascade.
+    """
+    return sum(p * (1 - p) for p in probabilities) / max(n_tokens, 1)

@@ -1,11 +1,18 @@
-"""Entities as character offsets, which compare across tokenizations, and how Docs hold them."""
+"""Entities as character offsets, which compare across tokenizations, and how a Doc holds them.
+
+This reads and writes `doc.ents` and span groups, with their scores, and registers `span._.ner_score`.
+"""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
+from spacy.attrs import ENT_IOB, ENT_TYPE
 from spacy.language import Language
 from spacy.tokens import Doc, Span, SpanGroup
+
+from .units import BEGIN
 
 GOLD_KEY = "sc"
 RECORD = "ner_grammar"
@@ -16,25 +23,33 @@ A group that has been stored is spaCy's own kind again, so after a merge its spa
 
 
 class Entity(NamedTuple):
-    """`fragments` are sorted (start, end) pairs, end exclusive; a contiguous entity has one."""
+    """A label on some characters. `fragments` are sorted (start, end) pairs; a contiguous entity has one."""
 
     fragments: tuple[tuple[int, int], ...]
     label: str
 
     @property
     def start(self) -> int:
+        """The offset of the first character."""
         return self.fragments[0][0]
 
     @property
     def end(self) -> int:
+        """The offset after the last character."""
         return self.fragments[-1][1]
+
+    def shifted(self, by: int) -> "Entity":
+        """The same entity, `by` characters later."""
+        return Entity(tuple((start + by, end + by) for start, end in self.fragments), self.label)
 
 
 def discontinuous_key(spans_key: str) -> str:
+    """The group that holds the fragments of the discontinuous entities that belong with `spans_key`."""
     return f"{spans_key}_discontinuous"
 
 
 def entity_of(span: Span) -> Entity:
+    """The span's characters and label."""
     return Entity(((span.start_char, span.end_char),), span.label_)
 
 
@@ -93,3 +108,119 @@ def output_key(nlp: Language) -> str | None:
         if is_spancat or getattr(nlp.get_pipe(name), "nested", False):
             return nlp.get_pipe_config(name)["spans_key"]
     return None
+
+
+class FollowingGroup(SpanGroup):
+    """Moves its spans to the Doc's new tokens when their number has changed.
+
+    spaCy leaves a group's token indices stale, and then fails to loop over it or to put the Doc in a DocBin.
+    """
+
+    def __init__(self, doc: Doc, *, name: str, attrs: dict, spans: Iterable[Span]) -> None:
+        super().__init__(doc, name=name, attrs=attrs, spans=spans)
+        self._n_tokens = len(doc)
+
+    def _follow(self) -> None:
+        doc, before = self.doc, self._n_tokens
+        if before == len(doc):
+            return
+        self._n_tokens = len(doc)
+        # A stale span can be read only on a Doc that is long enough for its indices.
+        stand_in = Doc(doc.vocab, words=["_"] * max(before, len(doc)))
+        for i, old in enumerate(SpanGroup(stand_in).from_bytes(super().to_bytes())):
+            start, end = old.start_char, old.end_char
+            new = doc.char_span(start, end, old.label, old.kb_id, alignment_mode="expand", span_id=old.id)
+            assert new is not None
+            # An entity that is now inside a token keeps its exact characters.
+            new.start_char, new.end_char = start, end
+            self[i] = new  # type: ignore[index]
+
+    def __getitem__(self, i: int) -> Span:
+        self._follow()
+        return super().__getitem__(i)
+
+    def to_bytes(self) -> bytes:
+        self._follow()
+        return super().to_bytes()
+
+    def copy(self, doc: Doc | None = None) -> "FollowingGroup":
+        """`Doc.copy` calls this, and its copy may be merged too."""
+        self._follow()
+        plain = super().copy(doc)
+        return FollowingGroup(plain.doc, name=plain.name, attrs=plain.attrs, spans=plain)
+
+
+_TEXT_ORDER = itemgetter(0, 1, 2, 3)
+
+
+def write_group(doc: Doc, key: str, scored: Iterable[tuple[Span, float]]) -> None:
+    """Store spans in text order, with their scores in `attrs["scores"]`."""
+    if key in doc.spans:
+        # The last group to be written must be last in order too.
+        del doc.spans[key]
+    rows = [(span.start_char, -span.end_char, span.label, span.id, score, span) for span, score in scored]
+    if not rows:
+        # Most sentences have no entity, and spaCy's own group is far quicker to make.
+        doc.spans[key] = SpanGroup(doc, name=key, attrs={"scores": [], RECORD: []})
+        return
+    rows.sort(key=_TEXT_ORDER)
+    attrs = {
+        "scores": [row[4] for row in rows],
+        RECORD: [(start, -minus_end, label, id_, score) for start, minus_end, label, id_, score, _ in rows],
+    }
+    doc.spans[key] = FollowingGroup(doc, name=key, spans=[row[5] for row in rows], attrs=attrs)
+
+
+def write_entities(
+    doc: Doc, key: str, scores: dict[Entity, float], ids: Mapping[Entity, str] | None = None
+) -> list[tuple[Span, float]]:
+    """Fill the group `key` and its discontinuous twin, and return the contiguous entities.
+
+    `ids` has the `kb_id` of each entity that has one.
+    """
+    whole: list[tuple[Span, float]] = []
+    fragments: list[tuple[Span, float]] = []
+    for entity, score in sorted(scores.items()):
+        parted = len(entity.fragments) > 1
+        name = str(len(fragments)) if parted else 0
+        kb_id = ids.get(entity, 0) if ids else 0
+        for start, end in entity.fragments:
+            span = doc.char_span(start, end, entity.label, kb_id, alignment_mode="expand", span_id=name)
+            assert span is not None
+            (fragments if parted else whole).append((span, score))
+    write_group(doc, key, whole)
+    write_group(doc, discontinuous_key(key), fragments)
+    return whole
+
+
+def blocked_tokens(doc: Doc) -> list[int]:
+    """The tokens that `doc.set_ents(..., blocked=...)` keeps out of entities."""
+    tags, labels = doc.to_array([ENT_IOB, ENT_TYPE]).T
+    return ((tags == BEGIN) & (labels == 0)).nonzero()[0].tolist()
+
+
+def taken_spans(doc: Doc, *, overwrite: bool) -> list[Span]:
+    """Where no new flat entity may lie: the blocked tokens and, unless overwriting, the earlier entities."""
+    blocked = [doc[i : i + 1] for i in blocked_tokens(doc)]
+    return blocked if overwrite else [*doc.ents, *blocked]
+
+
+def write_ents(doc: Doc, spans: Iterable[Span], *, overwrite: bool) -> None:
+    """Add to `doc.ents` each span, in the order given, that is clear of earlier and blocked ones."""
+    entities: list[Span] = []
+    blocked: list[Span] = []
+    taken: set[int] = set()
+    if BEGIN in doc.to_array([ENT_IOB]).tolist():
+        blocked = [doc[i : i + 1] for i in blocked_tokens(doc)]
+        entities = [] if overwrite else list(doc.ents)
+        taken = {i for span in entities + blocked for i in range(span.start, span.end)}
+    for span in spans:
+        tokens = range(span.start, span.end)
+        if taken.isdisjoint(tokens):
+            taken.update(tokens)
+            entities.append(span)
+    doc.set_ents(entities, blocked=blocked, default="outside")
+
+
+if not Span.has_extension("ner_score"):
+    Span.set_extension("ner_score", getter=ner_score)

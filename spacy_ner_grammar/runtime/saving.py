@@ -5,19 +5,28 @@ from pathlib import Path
 
 import srsly
 from spacy.language import Language
+from spacy.pipeline import EditTreeLemmatizer
 
 
-def _needed_strings(nlp: Language) -> Iterator[str]:
-    """The keys of the word vectors, and the labels. A component adds any other string when it is loaded."""
-    strings = nlp.vocab.strings
-    yield from (strings[key] for key in nlp.vocab.vectors.key2row if key in strings)
-    for _, component in nlp.components:
-        for label in getattr(component, "labels", None) or ():
+def _component_strings(component: object) -> Iterator[str]:
+    """The strings that a component stores only as hashes. It adds any other itself, when it is loaded."""
+    if isinstance(component, EditTreeLemmatizer):
+        for tree in component.label_data["trees"]:
+            yield from (tree[side] for side in ("orig", "subst") if side in tree)
+    for label in getattr(component, "labels", None) or ():
+        if isinstance(label, str):
             # A parser joins the labels of an arc that it has lifted.
             yield from (label, *label.split("||"))
 
 
 def save_pipeline(nlp: Language, folder: Path) -> None:
-    """As `nlp.to_disk`, whose vocab/strings.json would hold every word of the training and dev text."""
-    nlp.to_disk(folder)
-    srsly.write_json(folder / "vocab" / "strings.json", sorted(set(_needed_strings(nlp))))
+    """Save as `nlp.to_disk` does, but without the words of the text that the pipeline has read.
+
+    vocab/strings.json gets only the keys of the word vectors, and the strings that the components need.
+    """
+    strings = nlp.vocab.strings
+    needed = {strings[key] for key in nlp.vocab.vectors.key2row if key in strings}
+    for _, component in nlp.components:
+        needed.update(_component_strings(component))
+    nlp.to_disk(folder, exclude=["strings"])
+    srsly.write_json(folder / "vocab" / "strings.json", sorted(needed))

@@ -1,21 +1,51 @@
-"""Docs as a network sees them: one run of units, which are tokens or characters, without whitespace."""
+"""Docs as a network sees them: one run of units, cut into windows.
 
+A unit is a token or, in Chinese, a character. Training, evaluation and prediction all read the same windows.
+"""
+
+import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from math import ceil
+from typing import NamedTuple
 
 import numpy as np
-from spacy.attrs import ENT_IOB, IDX, IS_SPACE, LENGTH, ORTH, SENT_START
+from spacy.attrs import ENT_IOB, IDX, IS_ALPHA, IS_SPACE, LENGTH, ORTH, SENT_START
 from spacy.tokens import Doc
+
+from .arrays import Scores, computed_once
 
 BEGIN = 3
 """The ENT_IOB of an entity's first token, and of a blocked one."""
 LINE_BREAKS = "\t\n\v\f\r\x85\u2028\u2029"
-_ATTRIBUTES = [IDX, LENGTH, IS_SPACE, SENT_START, ENT_IOB, ORTH]
+INVISIBLE = (
+    "\xad\u034f\u061c\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067\u2068\u2069\ufeff"
+)
+"""The characters that only steer typesetting, such as soft hyphens, zero-width spaces and direction marks."""
+_JOINERS = "\u200c\u200d"
+# Joiners are part of the spelling in the Arabic and Indic scripts, and in emoji.
+_TAKES_JOINERS = "\u0600-\u1cff\u2190-\u2bff\ua800-\uabff\ufb50-\ufefc\U00010000-\U0010ffff"
+_UNSEEN = re.compile(f"[{INVISIBLE}{_JOINERS}](?<![{_TAKES_JOINERS}][{_JOINERS}])")
+_ATTRIBUTES = [IDX, LENGTH, IS_ALPHA, IS_SPACE, SENT_START, ENT_IOB, ORTH]
+
+
+def visible(text: str) -> str:
+    """The text without its invisible characters."""
+    return text if text.isascii() else _UNSEEN.sub("", text)
+
+
+def _invisible_edges(word: str) -> tuple[int, int]:
+    """How many invisible characters the word begins with, and how many it ends with."""
+    end = len(word.rstrip(INVISIBLE + _JOINERS))
+    if end < len(word) and not _UNSEEN.match(word, end):
+        end += 1
+    return len(word) - len(word.lstrip(INVISIBLE + _JOINERS)), len(word) - end
 
 
 def code_points(text: str) -> np.ndarray:
+    """The text's characters as numbers."""
     return np.frombuffer(text.encode("utf-32-le"), dtype=np.uint32)
 
 
@@ -25,7 +55,10 @@ def _firsts(lengths: list[int]) -> np.ndarray:
 
 
 class Units:
-    """The units of several Docs, end to end. Whitespace is left out, so no entity starts or ends with any.
+    """The units of several Docs, end to end.
+
+    Whitespace and invisible characters are left out, so no entity starts or ends with any. `has_invisible`
+    says whether the Docs had invisible characters.
 
     A unit's index counts through all the Docs, and `firsts` has each Doc's first. `starts` and `ends` are
     offsets in the unit's own Doc. `tokens` is the unit's token, again counted through all the Docs.
@@ -44,11 +77,28 @@ class Units:
         else:
             self._find_tokens()
 
+    def _with_invisible(self) -> dict[int, str]:
+        """The words that have an invisible character, by their hashes. No alphabetic word has one."""
+        keys = set(self._columns[ORTH][self._columns[IS_ALPHA] == 0].view(np.uint64).tolist())
+        strings = self.docs[0].vocab.strings
+        if not _UNSEEN.search(" ".join(map(strings.__getitem__, keys))):
+            return {}
+        return {key: strings[key] for key in keys if _UNSEEN.search(strings[key])}
+
     def _find_tokens(self) -> None:
-        self.tokens = (self._columns[IS_SPACE] == 0).nonzero()[0]
+        is_unit = self._columns[IS_SPACE] == 0
+        starts, ends = self._columns[IDX], self._columns[IDX] + self._columns[LENGTH]
+        words = self._with_invisible()
+        self.has_invisible = bool(words)
+        if words:
+            edges = {key: _invisible_edges(word) for key, word in words.items()}
+            keys = self._columns[ORTH].view(np.uint64).tolist()
+            before, after = np.array([edges.get(key, (0, 0)) for key in keys]).T
+            starts, ends = starts + before, ends - after
+            is_unit &= starts < ends
+        self.tokens = is_unit.nonzero()[0]
         self.firsts = self.tokens.searchsorted(self.first_tokens)
-        self.starts = self.column(IDX)
-        self.ends = self.starts + self.column(LENGTH)
+        self.starts, self.ends = starts[self.tokens], ends[self.tokens]
 
     def _token_texts(self) -> Iterator[str]:
         """Several times faster than `doc.text`, which makes an object of each token."""
@@ -58,8 +108,14 @@ class Units:
 
     def _find_characters(self) -> None:
         # The tokens end to end, without the single spaces that follow them.
-        self._text = code_points("".join(self._token_texts()))
-        self._places = (~np.strings.isspace(self._text.view("U1"))).nonzero()[0]
+        texts = list(self._token_texts())
+        self._text = code_points("".join(texts))
+        is_unit = ~np.strings.isspace(self._text.view("U1"))
+        self.has_invisible = any(map(_UNSEEN.search, texts))
+        if self.has_invisible:
+            for first, text in zip(accumulate(map(len, texts), initial=0), texts, strict=False):
+                is_unit[[first + match.start() for match in _UNSEEN.finditer(text)]] = False
+        self._places = is_unit.nonzero()[0]
         self.code_points = self._text[self._places]
         lengths = self._columns[LENGTH]
         self.tokens = np.arange(len(lengths)).repeat(lengths)[self._places]
@@ -71,8 +127,9 @@ class Units:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    @cached_property
+    @computed_once
     def texts(self) -> list[str]:
+        """Each Doc's text."""
         return [doc.text for doc in self.docs]
 
     def column(self, attribute: int, units: np.ndarray | None = None) -> np.ndarray:
@@ -80,9 +137,11 @@ class Units:
         return self._columns[attribute][self.tokens if units is None else self.tokens[units]]
 
     def of_doc(self, doc: int) -> range:
+        """The units of the Doc with this index."""
         return range(self.firsts[doc], self.firsts[doc + 1])
 
     def doc_of(self, units: np.ndarray) -> np.ndarray:
+        """The index of each unit's Doc."""
         return self.firsts.searchsorted(units, side="right") - 1
 
     def docs_with_entities(self) -> list[int]:
@@ -92,7 +151,7 @@ class Units:
             return []
         return sorted(set((self.first_tokens.searchsorted(tokens, side="right") - 1).tolist()))
 
-    @cached_property
+    @computed_once
     def line_breaks(self) -> np.ndarray:
         """True for a unit that a line break or a tab parts from the one before it."""
         if len(self) == (len(self._text) if self.characters else len(self._columns[ORTH])):
@@ -111,7 +170,7 @@ class Units:
         marks[self.firsts] = False
         return marks[:-1]
 
-    @cached_property
+    @computed_once
     def _sentence_edges(self) -> np.ndarray:
         edges = np.zeros(len(self) + 1, dtype=bool)
         edges[self.firsts] = True
@@ -126,7 +185,7 @@ class Units:
         """Ignore the sentence marks among these units."""
         self._sentence_edges[units.start + 1 : units.stop] = False
 
-    @cached_property
+    @computed_once
     def _offsets(self) -> tuple[list[int], list[int]]:
         return self.starts.tolist(), self.ends.tolist()
 
@@ -141,3 +200,106 @@ class Units:
         found = self.touching(doc, start, end)
         starts, ends = self._offsets
         return found if found and starts[found[0]] >= start and ends[found[-1]] <= end else None
+
+
+class Window(NamedTuple):
+    """The network reads the units `read`, and its scores are used for `keep`."""
+
+    read: range
+    keep: range
+
+
+def tile(items: range, longest: int, context: int) -> Iterator[Window]:
+    """Overlapping windows of at most `longest` items.
+
+    The kept parts tile the items, and have `context` more on either side, where there are any.
+    """
+    if len(items) <= longest:
+        yield Window(items, items)
+        return
+    n_parts = ceil(len(items) / (longest - 2 * context))
+    edges = [items.start + len(items) * i // n_parts for i in range(n_parts + 1)]
+    for start, stop in pairwise(edges):
+        read = range(max(items.start, start - context), min(items.stop, stop + context))
+        yield Window(read, range(start, stop))
+
+
+@dataclass(frozen=True)
+class Windowing:
+    """How long a model's windows and batches are."""
+
+    whole_documents: bool
+    """Whether a window runs across sentence marks."""
+    longest: int
+    """The most units in a window."""
+    context: int
+    """The units on either side of those that a window keeps."""
+    batch_units: int
+    """The most units, padding included, to give the network at once."""
+    most_padding: int = 256
+    """A further call of the network costs about as much as this many units."""
+
+    def edges(self, units: Units) -> np.ndarray:
+        """The places that no window and no entity crosses, from 0 to the number of units."""
+        if not self.whole_documents:
+            return units.sentence_edges()
+        # An empty Doc begins where the next one does.
+        return np.array(sorted(set(units.firsts.tolist())))
+
+    def windows(self, units: Units) -> Iterator[Window]:
+        """Windows whose kept parts cover every unit once."""
+        for start, stop in pairwise(self.edges(units).tolist()):
+            yield from tile(range(start, stop), self.longest, self.context)
+
+    def batches(self, units: Units) -> Iterator[list[Window]]:
+        """Batches of windows of like length."""
+        batch: list[Window] = []
+        n_units = 0
+        for window in sorted(self.windows(units), key=lambda window: len(window.read)):
+            length = len(window.read)
+            padding = len(batch) * length - n_units
+            if batch and ((len(batch) + 1) * length > self.batch_units or padding > self.most_padding):
+                yield batch
+                batch, n_units = [], 0
+            batch.append(window)
+            n_units += length
+        if batch:
+            yield batch
+
+
+def _runs(starts: list[int], lengths: list[int]) -> np.ndarray:
+    """`lengths[i]` indices from `starts[i]`, for each i in turn."""
+    if len(starts) == 1:
+        return np.arange(starts[0], starts[0] + lengths[0])
+    ends = np.cumsum(lengths)
+    return np.arange(ends[-1]) + np.repeat(starts - ends + lengths, lengths)
+
+
+def read_units(windows: list[Window]) -> np.ndarray:
+    """The units that the windows read, one window after another."""
+    return _runs([window.read.start for window in windows], [len(window.read) for window in windows])
+
+
+def _kept(windows: list[Window]) -> tuple[np.ndarray, np.ndarray]:
+    """Which of a batch's rows are kept, and their units."""
+    lengths = [len(window.keep) for window in windows]
+    firsts = accumulate((len(window.read) for window in windows), initial=0)
+    rows = [first + keep.start - read.start for (read, keep), first in zip(windows, firsts, strict=False)]
+    return _runs(rows, lengths), _runs([window.keep.start for window in windows], lengths)
+
+
+def score_in_windows(
+    units: Units, windowing: Windowing, score: Callable[[list[Window]], Scores[np.ndarray]]
+) -> Scores[np.ndarray]:
+    """The scores of all the units, where `score` gives those of one batch."""
+    gathered: dict[str, np.ndarray] = {}
+    for windows in windowing.batches(units):
+        scores = score(windows)
+        if len(windows) == 1 and len(windows[0].keep) == len(units):
+            return scores
+        rows, kept_units = _kept(windows)
+        for name, array in scores.named().items():
+            if name not in gathered:
+                gathered[name] = np.empty((len(units), *array.shape[1:]), array.dtype)
+            gathered[name][kept_units] = array[rows]
+    return Scores(**gathered)

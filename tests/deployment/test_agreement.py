@@ -19,7 +19,9 @@ IN_INTEGERS = pytest.mark.parametrize("factory", ["norg"])
 
 def outputs(nlp, texts):
     pipe = nlp.pipeline[-1][1]
-    return pipe.run_network(pipe.read_units([tiny.make_input(nlp, text) for text in texts])).named()
+    return pipe.decoder.model.score(
+        pipe.decoder.read_units([tiny.make_input(nlp, text) for text in texts])
+    ).named()
 
 
 def assert_same_outputs(trained, exported, texts, tolerance):
@@ -42,7 +44,7 @@ def test_known_names_are_exported_and_can_be_added_afterwards(trained, exported,
     for nlp in trained, exported:
         add_names(nlp, [("seen today", "cell")])
         learned = nlp.get_pipe("tcaa").learned
-        learned.names = replace(learned.names, weight=60.0)
+        learned.gazetteer = replace(learned.gazetteer, weight=60.0)
     export_pipeline(trained, int8=False).to_disk(tmp_path / "before")
     exported.to_disk(tmp_path / "after")
     for name in "before", "after":

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from spacy.tokens import Doc
 
-from spacy_ner_grammar.runtime.cascade.excerpts import choose_excerpts, find_disputes, join_opinions
+from spacy_ner_grammar.runtime.cascading import choose_excerpts, find_disputes, join_opinions
 from spacy_ner_grammar.runtime.entities import Entity
 
 DOC = Doc(spacy.vocab.Vocab(), ["a"] * 30)
@@ -39,10 +39,10 @@ def test_the_excerpts_are_exactly_the_tokens_around_doubtful_groups(candidates, 
 
 def test_the_second_stage_has_its_say_only_where_it_had_context():
     first = {entity(0, 0): 0.5, entity(12, 12): 0.6, entity(15, 15): 0.5, entity(25, 25): 0.9}
-    reread = [
+    escalated = [
         (DOC[0:4], {entity(0, 0): 1.0, entity(3, 3): 1.0}),
         (DOC[11:20], {entity(0, 1): 1.0, entity(4, 4, "Y"): 0.8}),
     ]
-    assert join_opinions(first, reread, margin=2, weight=0.75) == pytest.approx(
+    assert join_opinions(first, escalated, margin=2, weight=0.75) == pytest.approx(
         first | {entity(0, 0): 0.875, entity(15, 15): 0.125, entity(15, 15, "Y"): 0.6}
     )

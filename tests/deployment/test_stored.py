@@ -11,7 +11,7 @@ import spacy
 import tiny
 
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.runtime.exported.parts import FORMAT_VERSION
+from spacy_ner_grammar.runtime.exported.model import FORMAT_VERSION
 
 RELEASED = Path(__file__).parent / "released" / "exports"
 CURRENT = RELEASED / f"format-{FORMAT_VERSION}"

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from spacy.tokens import Doc
 
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.runtime.units import Units
-from spacy_ner_grammar.runtime.windows import Windowing
+from spacy_ner_grammar.runtime.units import Units, Windowing
 
 ODD = [
     "",

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tiny
 
-from spacy_ner_grammar.runtime.calibration import Calibration
+from spacy_ner_grammar.runtime.learned import Calibration
 
 
 def test_the_fit_recovers_a_known_distortion():

@@ -65,7 +65,7 @@ def test_a_head_that_is_whitespace_or_outside_the_window_makes_a_root(saved):
     pipe = spacy.load(saved / "norg").get_pipe("norg")
     grammar = {"heads": [2, 0, 2, 1], "deps": ["dep", "dep", "ROOT", "dep"], "pos": ["NOUN"] * 4}
     words = ["a", "\n", "b", "c"]
-    units = pipe.read_units([Doc(pipe.vocab, words, lemmas=words, **grammar)] * 2)
+    units = pipe.decoder.read_units([Doc(pipe.vocab, words, lemmas=words, **grammar)] * 2)
     windows = list(pipe.features.windowing.windows(units))
     assert pipe.features.batch(units, windows).head.tolist() == [1, 1, 2, 4, 4, 5]
     assert pipe.features.batch(units, [windows[1]._replace(read=range(3, 4))]).head.tolist() == [0]

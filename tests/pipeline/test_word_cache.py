@@ -5,19 +5,19 @@ import pytest
 import tiny
 import torch
 
-from spacy_ner_grammar.runtime.features import word_cache
+from spacy_ner_grammar.runtime.features.reader import WordCache
 
 CACHING = pytest.mark.parametrize("factory", ["norg", "tcaa"])
 
 
 def outputs(nlp, text):
     pipe = nlp.pipeline[-1][1]
-    return pipe.run_network(pipe.read_units([tiny.make_input(nlp, text)])).named()
+    return pipe.decoder.model.score(pipe.decoder.read_units([tiny.make_input(nlp, text)])).named()
 
 
 def uncached_outputs(nlp, text):
     pipe = nlp.pipeline[-1][1]
-    units = pipe.read_units([tiny.make_input(nlp, text)])
+    units = pipe.decoder.read_units([tiny.make_input(nlp, text)])
     batch = pipe.features.batch(units, list(pipe.features.windowing.windows(units)))
     with torch.no_grad():
         return pipe.model.shim.network(batch.map(torch.from_numpy)).named()
@@ -49,7 +49,7 @@ def test_loading_other_weights_forgets_the_words(nlp, factory):
 
 
 def test_the_cache_is_bounded_and_computes_only_new_words():
-    cache, random, asked = word_cache.WordCache(20), np.random.default_rng(0), []
+    cache, random, asked = WordCache(20), np.random.default_rng(0), []
 
     def rows(keys):
         def compute(units):

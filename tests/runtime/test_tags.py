@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spacy_ner_grammar.runtime.decoding.tags import SCHEMES, TagScheme
+from spacy_ner_grammar.runtime.decoding.crf import SCHEMES, TagScheme
 
 N_LABELS = 3
 

@@ -1,17 +1,252 @@
-"""Entities and their probabilities from a CRF's emissions.
+"""Flat entities and their probabilities from a CRF's emissions.
 
-In every method, emissions are (n_units, n_tags) with the sequences laid end to end, and lengths are
+A `TagScheme` spells entities as tags, a `Lattice` runs the dynamic programs over a batch, and `CrfDecoder`
+reads entities off it. They run in NumPy on the CPU: each step is a few tiny operations, for which torch's
+overhead is several times the work.
+
+Throughout, emissions are (n_units, n_tags) with the sequences laid end to end, and lengths are
 (n_sequences,). An emission of minus infinity forbids its tag.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from .lattice import Lattice
-from .tags import OUTSIDE, TagScheme
-from .transitions import Transitions
+from ...errors import check_choice
+from ..arrays import computed_once
+
+# Each scheme's prefixes for an entity's only, first, middle and last unit.
+SCHEMES = {"BIO": "BBII", "BIOS": "SBII", "BMESO": "SBME"}
+OUTSIDE = 0
+
+
+class TagScheme:
+    """A way to spell flat entities as one tag a unit.
+
+    Tag 0 is outside. Each label's tags follow in one block, so a new label leaves old tags in place.
+    """
+
+    def __init__(self, name: str, n_labels: int) -> None:
+        check_choice("scheme", name, tuple(SCHEMES))
+        self.name = name
+        prefixes = list(dict.fromkeys(SCHEMES[name]))
+        self.n_tags = 1 + len(prefixes) * n_labels
+        first_tags = 1 + len(prefixes) * np.arange(n_labels)
+        self.single, self.begin, self.middle, self.end = (
+            first_tags + prefixes.index(prefix) for prefix in SCHEMES[name]
+        )
+        self.label = (np.arange(self.n_tags) - 1) // len(prefixes)
+        self.can_start = np.isin(np.arange(self.n_tags), [OUTSIDE, *self.single, *self.begin])
+        self.can_end = np.isin(np.arange(self.n_tags), [OUTSIDE, *self.single, *self.end])
+        self.can_follow = np.outer(self.can_end, self.can_start)
+        for before in (self.begin, self.middle):
+            for after in (self.middle, self.end):
+                self.can_follow[before, after] = True
+
+    def allowed(self, free: np.ndarray, entities: Iterable[tuple[int, int, int]]) -> np.ndarray:
+        """The tags each unit may take, (n_units, n_tags), given (start, end, label) entities.
+
+        free: (n_units,), true where a unit that no entity covers may take any tag, and not just outside.
+        """
+        allowed = np.repeat(free[:, None], self.n_tags, axis=1)
+        allowed[:, OUTSIDE] = True
+        for start, end, label in entities:
+            allowed[start:end] = False
+            if end - start == 1:
+                allowed[start, self.single[label]] = True
+            else:
+                allowed[start, self.begin[label]] = True
+                allowed[start + 1 : end - 1, self.middle[label]] = True
+                allowed[end - 1, self.end[label]] = True
+            allowed[end : end + 1] &= self.can_start
+        return allowed
+
+    def entities(self, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The starts, exclusive ends and labels in legal tag sequences laid end to end."""
+        inside, opens = tags != OUTSIDE, self.can_start[tags]
+        starts = (inside & opens).nonzero()[0]
+        ends = (inside & np.concatenate([opens[1:], [True]])).nonzero()[0] + 1
+        return starts, ends, self.label[tags[starts]]
+
+
+class Transitions:
+    """A CRF's scores for one tag after another, in the forms that its dynamic programs read.
+
+    scores: (n_tags, n_tags), from row to column. What the scheme forbids becomes minus infinity.
+    """
+
+    def __init__(self, scheme: TagScheme, scores: np.ndarray) -> None:
+        self.scheme = scheme
+        self.scores = np.where(scheme.can_follow, scores, -np.inf).astype(np.float64)
+        self.weights = np.exp(self.scores)
+        self._closing, self._opening = scheme.can_end.nonzero()[0], scheme.can_start.nonzero()[0]
+
+    @computed_once
+    def _between(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The scores from each tag that can end to each that can start, and each row's least and greatest."""
+        scores = self.scores[np.ix_(self._closing, self._opening)]
+        return scores, scores.min(axis=1), scores.max(axis=1)
+
+    def best_arrivals(self, best: np.ndarray) -> np.ndarray:
+        """Viterbi's step: for each tag, the highest sum of an earlier tag's `best` and their transition.
+
+        Both are (n_sequences, n_tags). Trying every pair of tags would be quadratic in the labels.
+        """
+        scheme = self.scheme
+        arrivals = np.empty_like(best)
+        arrivals[:, self._opening] = self._best_openings(best[:, self._closing])
+        # Within an entity, a tag can follow only two others.
+        for tags in scheme.middle, scheme.end:
+            arrivals[:, tags] = np.maximum(
+                best[:, scheme.begin] + self.scores[scheme.begin, tags],
+                best[:, scheme.middle] + self.scores[scheme.middle, tags],
+            )
+        return arrivals
+
+    def _best_openings(self, closed: np.ndarray) -> np.ndarray:
+        """Only a tag whose best transition beats the leader's worst can be the way to any other."""
+        between, least, greatest = self._between
+        leaders = (closed + least).argmax(axis=1)
+        openings = np.take_along_axis(closed, leaders[:, None], axis=1) + between[leaders]
+        rivals = closed + greatest > openings.min(axis=1, keepdims=True)
+        for tag in rivals.any(axis=0).nonzero()[0].tolist():
+            rows = rivals[:, tag].nonzero()[0]
+            openings[rows] = np.maximum(openings[rows], closed[rows, tag, None] + between[tag])
+        return openings
+
+
+# No allowed tag falls further than this below a unit's best, so the scaled recursions cannot underflow.
+FLOOR = -80.0
+_MOST_LEFT = 0.49
+_SURE = 0.999
+
+
+class Lattice:
+    """All tag sequences of a batch. A score of minus infinity forbids a tag or a transition.
+
+    emissions: (n_units, n_tags), sequences laid end to end. lengths: (n_sequences,).
+    start, end: (n_tags,).
+    """
+
+    def __init__(
+        self,
+        emissions: np.ndarray,
+        lengths: np.ndarray,
+        transitions: Transitions,
+        start: np.ndarray,
+        end: np.ndarray,
+    ) -> None:
+        lengths = np.asarray(lengths)
+        self.last = lengths.cumsum() - 1
+        self.first = self.last - lengths + 1
+        scores = emissions.astype(np.float64)
+        scores[self.first] += start
+        scores[self.last] += end
+        self._peaks = scores.max(axis=1, keepdims=True)
+        scores -= self._peaks
+        self._scores = scores
+        self._transitions = transitions
+        # Rows sorted by position, then longest sequence first: each step is then one contiguous slice.
+        position = np.arange(len(scores)) - self.first.repeat(lengths)
+        self._order = np.lexsort((-lengths.repeat(lengths), position))
+        self._unsort = self._order.argsort()
+        bounds = [0, *np.bincount(position).cumsum().tolist()]
+        self._steps = [
+            (slice(before, before + end - begin), slice(begin, end))
+            for (before, begin), (_, end) in pairwise(pairwise(bounds))
+        ]
+
+    def best_tags_with_marginals(self) -> np.ndarray:
+        """What `best_tags` gives, at far less cost where the marginals are wanted anyway.
+
+        Units that are surely outside cut the sequences into runs. If a run's likeliest tags together leave
+        less than half the probability, none can beat them, so Viterbi is needed only for the other runs.
+        """
+        marginals = self.marginals()
+        tags = marginals.argmax(axis=1)
+        left = 1 - marginals[np.arange(len(tags)), tags]
+        if left.sum() < _MOST_LEFT:
+            return tags
+        rows = (marginals[:, OUTSIDE] < _SURE).nonzero()[0]
+        is_first = np.zeros(len(tags) + 1, dtype=bool)
+        is_first[self.first] = is_first[-1] = True
+        opens = np.concatenate([[True], rows[1:] > rows[:-1] + 1])[: len(rows)] | is_first[rows]
+        run = opens.cumsum() - 1
+        uncertain = np.bincount(run, left[rows]) > _MOST_LEFT
+        if uncertain.any():
+            rows, lengths = rows[uncertain[run]], np.bincount(run)[uncertain]
+            tags[rows] = self._between_outside(rows, lengths, is_first).best_tags()
+        return tags
+
+    def _between_outside(self, rows: np.ndarray, lengths: np.ndarray, is_first: np.ndarray) -> "Lattice":
+        """The lattice of runs of these rows, where the unit on either side of a run, if any, is outside."""
+        lasts = lengths.cumsum() - 1
+        firsts = lasts - lengths + 1
+        scores = self._scores[rows]
+        scores[firsts[~is_first[rows[firsts]]]] += self._transitions.scores[OUTSIDE]
+        scores[lasts[~is_first[rows[lasts] + 1]]] += self._transitions.scores[:, OUTSIDE]
+        nothing = np.zeros(scores.shape[1])
+        return Lattice(scores, lengths, self._transitions, nothing, nothing)
+
+    def best_tags(self) -> np.ndarray:
+        """Viterbi: the best sequences' tags, (n_units,)."""
+        best = self._scores[self._order]
+        for before, now in self._steps:
+            best[now] += self._transitions.best_arrivals(best[before])
+        tags = best.argmax(axis=1)
+        into = self._transitions.scores.T
+        for before, now in reversed(self._steps):
+            tags[before] = (best[before] + into[tags[now]]).argmax(axis=1)
+        return tags[self._unsort]
+
+    @computed_once
+    def _sweeps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Scaled forward-backward: alpha, beta, the scales, and emission times beta over the scale."""
+        scores = self._scores[self._order]
+        weights = np.exp(np.maximum(scores, FLOOR, out=scores, where=np.isfinite(scores)))
+        alpha = weights.copy()
+        scales = alpha.sum(axis=1, keepdims=True)
+        alpha /= scales
+        for before, now in self._steps:
+            step = alpha[before].dot(self._transitions.weights)
+            step *= weights[now]
+            np.divide(step, np.add.reduce(step, axis=1, keepdims=True, out=scales[now]), out=alpha[now])
+        weights /= scales
+        beta = np.ones_like(alpha)
+        backwards = self._transitions.weights.T
+        for before, now in reversed(self._steps):
+            (weights[now] * beta[now]).dot(backwards, out=beta[before])
+        weights *= beta
+        rows = self._unsort
+        return alpha.take(rows, 0), beta.take(rows, 0), scales.take(rows, 0), weights.take(rows, 0)
+
+    def log_partition(self) -> float:
+        """The log of the summed weight of all sequences, added up over the batch."""
+        return float(np.log(self._sweeps[2]).sum() + self._peaks.sum())
+
+    def marginals(self) -> np.ndarray:
+        """Each tag's probability at each unit, (n_units, n_tags)."""
+        return self._marginals
+
+    @computed_once
+    def _marginals(self) -> np.ndarray:
+        return self._sweeps[0] * self._sweeps[1]
+
+    def transition_counts(self) -> np.ndarray:
+        """How often each transition is expected in the batch, (n_tags, n_tags)."""
+        alpha, _, _, onward = self._sweeps
+        rows = np.delete(np.arange(len(alpha)), self.last)
+        return self._transitions.weights * (alpha[rows].T @ onward[rows + 1])
+
+    def next_probability(self, rows: np.ndarray, tags: np.ndarray, next_tags: np.ndarray) -> np.ndarray:
+        """P(the next unit takes next_tags[i] | unit rows[i] takes tags[i]); zero at a sequence's end."""
+        _, beta, _, onward = self._sweeps
+        inner = self.last[self.last.searchsorted(rows)] != rows
+        weight = self._transitions.weights[tags, next_tags] * onward[rows + inner, next_tags] * inner
+        return np.divide(weight, beta[rows, tags], out=weight, where=weight > 0)
+
 
 # A unit is taken to be outside if joining it to a possible entity costs this much, in log-probability.
 _MARGIN = 14.0
@@ -40,7 +275,10 @@ def _joined(parts: list[Found]) -> Found:
 
 
 class CrfDecoder:
-    """transitions: (n_tags, n_tags), from row to column. start, end: (n_tags,)."""
+    """Finds entities in emissions, under a trained CRF's scores.
+
+    transitions: (n_tags, n_tags), from row to column. start, end: (n_tags,).
+    """
 
     def __init__(
         self, scheme: TagScheme, transitions: np.ndarray, start: np.ndarray, end: np.ndarray
@@ -57,6 +295,7 @@ class CrfDecoder:
         self._best_transitions = (into + out.clip(0))[1:, None].astype(np.float32)
 
     def lattice(self, emissions: np.ndarray, lengths: np.ndarray) -> Lattice:
+        """All tag sequences of these emissions."""
         return Lattice(emissions, lengths, self.transitions, self.start, self.end)
 
     def best_entities(self, emissions: np.ndarray, lengths: np.ndarray) -> Found:

@@ -17,6 +17,7 @@ Path = tuple[int, ...]
 
 
 def longest_step(path: Path) -> int:
+    """The greatest distance between neighbours on a path, which is 1 unless it is discontinuous."""
     return max((after - before for before, after in pairwise(path)), default=1)
 
 

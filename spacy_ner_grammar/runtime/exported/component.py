@@ -1,72 +1,133 @@
 """The spaCy component that `export` puts in the place of `norg`, `bem_ner` or `tcaa`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import srsly
 from spacy.language import Language
+from spacy.pipeline import Pipe
 from spacy.tokenizer import Tokenizer
+from spacy.tokens import Doc
+from spacy.util import minibatch
 from spacy.vocab import Vocab
 
 from ...errors import InputError, check_choice
-from ..arrays import Scores
-from ..decoding.crf import CrfDecoder
+from ..candidates import Candidates
+from ..decoding.decoders import BoundaryDecoder, FlatDecoder, GridDecoder, Prediction
 from ..features.reader import FeatureReader
+from ..gazetteer import NameRow
+from ..gold import score_ents, score_spans
 from ..learned import Learned, reading
-from ..predicting_pipe import PredictingPipe
-from ..recognisers.base import Narrow, Recogniser, check_threshold
-from ..recognisers.boundary import BoundaryRecogniser
-from ..recognisers.flat import FlatRecogniser
-from ..recognisers.nested import NestedRecogniser
-from ..units import Units
-from .model import ExportedModel
-from .parts import MANIFEST, Parts
+from .model import MANIFEST, ExportedModel, Parts
 
 PACKAGE = __name__.partition(".")[0]
 """A wheel has a copy of the runtime under its own name, and so has factories that clash with no other's."""
 FACTORY = f"{PACKAGE}_exported"
 # spaCy's tokenizer remembers 10,000 words by default, and is ten times slower on any other.
 _TOKENIZER_CACHE = 200_000
+_DECODERS = {each.kind: each for each in (FlatDecoder, BoundaryDecoder, GridDecoder)}
 
 
-class ExportedPipe(Recogniser, PredictingPipe):
-    """A subclass adds a kind of `Recogniser`. It is empty until it is given its parts or loaded."""
+class PredictingPipe(Pipe):
+    """A component that cannot be trained, but works in batches: spaCy has those only in `TrainablePipe`."""
 
-    kind: str
+    name: str
 
-    def __init__(self, vocab: Vocab, name: str, *, n_threads: int, **settings: Any) -> None:
-        check_threshold(settings["threshold"])
+    def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
+        """Find the entities without touching the Docs."""
+        raise NotImplementedError
+
+    def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:
+        """Write what `predict` found to the Docs."""
+        raise NotImplementedError
+
+    def __call__(self, doc: Doc) -> Doc:
+        self.set_annotations([doc], self.predict([doc]))
+        return doc
+
+    def pipe(self, stream: Iterable[Doc], *, batch_size: int = 128) -> Iterator[Doc]:
+        """Annotate a stream of Docs, a batch at a time."""
+        for docs in minibatch(stream, size=batch_size):
+            try:
+                self.set_annotations(docs, self.predict(docs))
+            except Exception as error:
+                self.get_error_handler()(self.name, self, docs, error)
+            else:
+                yield from docs
+
+
+class ExportedPipe(PredictingPipe):
+    """An exported `norg`, `bem_ner` or `tcaa`. It is empty until it is given its parts or loaded."""
+
+    def __init__(self, vocab: Vocab, name: str, *, kind: str, n_threads: int, **settings: Any) -> None:
         self.vocab = vocab
         self.name = name
         self.cfg = settings
-        self.learned = Learned()
+        self.decoder = _DECODERS[kind](name, self.cfg)
+        self.scorer = score_spans if self.nested else score_ents
         self._n_threads = n_threads
-        self._model: ExportedModel | None = None
 
     @property
     def exported(self) -> ExportedModel:
-        if self._model is None:
-            raise InputError(f"{self.name} has no weights: `ner-grammar export` makes such a component")
-        return self._model
-
-    def set_parts(self, parts: Parts) -> None:
-        """Take on an exported model."""
-        if parts.description["kind"] != self.kind:
-            raise ValueError(f"a {parts.description['kind']} model, where the component is {self.kind}")
-        self._model = ExportedModel(parts, self._n_threads)
-        self.learned = parts.learned  # The same object, so that names added later are saved.
-        # A string that is first added inside nlp.memory_zone() vanishes with it.
-        for label in self.labels:
-            self.vocab.strings.add(label)
+        """The model, with its stored parts."""
+        assert isinstance(self.decoder.model, ExportedModel)
+        return self.decoder.model
 
     @property
     def features(self) -> FeatureReader:
-        return self.exported.features
+        """How the model reads Docs."""
+        return self.decoder.model.features
 
-    def run_network(self, units: Units, narrow: Narrow | None = None) -> Scores[np.ndarray]:
-        return self.exported.score(units, narrow)
+    @property
+    def learned(self) -> Learned:
+        """The labels, calibration and gazetteer."""
+        return self.decoder.learned
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels that it can give."""
+        return tuple(self.learned.labels)
+
+    @property
+    def nested(self) -> bool:
+        """Whether its entities may overlap, so that only its span group has them all."""
+        return self.decoder.nested
+
+    def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
+        """Find the entities without touching the Docs."""
+        return self.decoder.predict(docs)
+
+    def set_annotations(self, docs: Iterable[Doc], scores: list[Prediction]) -> None:
+        """Write what `predict` found to the Docs."""
+        self.decoder.set_annotations(docs, scores)
+
+    def likely_entities(self, docs: list[Doc], floor: float) -> list[Candidates]:
+        """Each Doc's possible entities, rivals included, whose uncalibrated probability reaches the floor."""
+        return [prediction.entities for prediction in self.decoder.predict_candidates(docs, floor)]
+
+    def add_names(self, names: Iterable[NameRow]) -> None:
+        """Add (name, label) or (name, label, id) rows to the gazetteer."""
+        self.decoder.add_names(names)
+
+    def read_units(self, docs: Any) -> Any:  # MOVED
+        return self.decoder.read_units(docs)
+
+    def run_network(self, units: Any) -> Any:  # MOVED
+        return self.decoder.model.score(units)
+
+    def set_parts(self, parts: Parts) -> None:
+        """Take on an exported model."""
+        decoder, kind = self.decoder, parts.description["kind"]
+        if kind != decoder.kind:
+            raise ValueError(f"a {kind} model, where the component is {decoder.kind}")
+        decoder.model = ExportedModel(parts, self._n_threads)
+        decoder.learned = parts.learned  # The same object, so that names added later are saved.
+        if isinstance(decoder, BoundaryDecoder):
+            decoder.has_boundary_tasks = parts.description["boundary_tasks"]
+        # A string that is first added inside nlp.memory_zone() vanishes with it.
+        for label in self.labels:
+            self.vocab.strings.add(label)
 
     def _restore(self, read: Callable[[str], bytes], folder: str) -> Self:
         parts = Parts.from_files(read, folder)
@@ -75,47 +136,22 @@ class ExportedPipe(Recogniser, PredictingPipe):
         return self
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        """Serialise the files that `to_disk` would write."""
         return srsly.msgpack_dumps(self.exported.parts.to_files())
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        """Load what `to_bytes` gave."""
         return self._restore(srsly.msgpack_loads(bytes_data).__getitem__, self.name)
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        """Write the component's files to a folder."""
         Path(path).mkdir(parents=True, exist_ok=True)
         for name, data in self.exported.parts.to_files().items():
             Path(path, name).write_bytes(data)
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        """Load what `to_disk` wrote."""
         return self._restore(lambda name: Path(path, name).read_bytes(), str(path))
-
-
-class ExportedFlat(FlatRecogniser, ExportedPipe):
-    """An exported `norg`."""
-
-    kind = "flat"
-
-    @property
-    def crf(self) -> CrfDecoder:
-        return self.exported.crf
-
-
-class ExportedBoundary(BoundaryRecogniser, ExportedFlat):
-    """An exported `bem_ner`."""
-
-    kind = "boundary"
-
-    @property
-    def has_boundary_tasks(self) -> bool:
-        return self.exported.parts.description["boundary_tasks"]
-
-
-class ExportedNested(NestedRecogniser, ExportedPipe):
-    """An exported `tcaa`."""
-
-    kind = "nested"
-
-
-_KINDS = {each.kind: each for each in (ExportedFlat, ExportedBoundary, ExportedNested)}
 
 
 @Language.factory(
@@ -145,7 +181,7 @@ def make_exported(
     kind: "flat" for `norg`, "boundary" for `bem_ner`, or "nested" for `tcaa`.
     n_threads: the threads that ONNX Runtime may use in one call. More pay only with a transformer.
     """
-    check_choice("kind", kind, tuple(_KINDS))
+    check_choice("kind", kind, tuple(_DECODERS))
     check_choice("inside_token", inside_token, ("split", "widen") if kind == "boundary" else (None,))
     check_choice("set_ents", set_ents, (True, False) if kind == "nested" else (None,))
     if n_threads < 1:
@@ -155,4 +191,4 @@ def make_exported(
     settings = {"spans_key": spans_key, "threshold": threshold, "overwrite": overwrite}
     optional = {"inside_token": inside_token, "set_ents": set_ents}
     settings |= {key: value for key, value in optional.items() if value is not None}
-    return _KINDS[kind](nlp.vocab, name, n_threads=n_threads, **settings)
+    return ExportedPipe(nlp.vocab, name, kind=kind, n_threads=n_threads, **settings)

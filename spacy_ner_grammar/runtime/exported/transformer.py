@@ -1,29 +1,31 @@
 """An exported transformer: from windows of units to a vector for each unit."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from spacy.tokens import Doc
 
-from ..features.piece_spans import piece_spans
-from ..features.word_pieces import PieceReader, window_doc
-from ..units import Units
-from ..windows import Window
-from .graph import Graph
+from ..features.word_pieces import PieceReader, piece_spans, window_doc
+from ..units import Units, Window
 
 # The layers' outputs for this many pieces stay in a CPU's cache.
 _MOST_PIECES = 512
 
 
 class ExportedTransformer:
-    """`tokenizer` is the bytes of a `tokenizers` JSON file.
+    """Runs a transformer's ONNX graph. `tokenizer` is the bytes of a `tokenizers` JSON file.
 
     With `span_pieces` among the settings, it pools as spacy-transformers does, and not as `Transformer.v1`.
     """
 
-    def __init__(self, graph: Graph, tokenizer: np.ndarray, settings: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        graph: Callable[[dict[str, np.ndarray]], dict[str, np.ndarray]],
+        tokenizer: np.ndarray,
+        settings: dict[str, Any],
+    ) -> None:
         from tokenizers import Tokenizer
 
         self._graph = graph

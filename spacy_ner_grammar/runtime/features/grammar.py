@@ -8,9 +8,8 @@ from spacy.attrs import DEP, HEAD, IS_PUNCT, LEMMA, ORTH, POS
 from spacy.parts_of_speech import IDS as PARTS_OF_SPEECH
 
 from ...errors import InputError
-from ..arrays import Batch
+from ..arrays import N_DEPENDENCY_ROWS, Batch, hash_rows
 from ..units import Units
-from .hashing import N_DEPENDENCY_ROWS, hash_rows
 from .reader import places_in_sequences
 
 _POS_IDS = np.array(sorted(map(int, PARTS_OF_SPEECH.values())))
@@ -24,7 +23,7 @@ _LEAST_ALIKE = 4
 
 
 class GrammarFeatures:
-    """`required` names what the network reads: any of LEMMA, POS and DEP."""
+    """A token's grammar. `required` names what the network reads: any of LEMMA, POS and DEP."""
 
     attributes: tuple[int, ...] = (LEMMA, POS, DEP, HEAD)
     component = "norg"
@@ -65,6 +64,7 @@ class GrammarFeatures:
             )
 
     def add_to(self, batch: Batch[np.ndarray], units: Units, rows: np.ndarray) -> None:
+        """Give the batch the grammar of these units."""
         if "LEMMA" in self.required:
             batch.lemma_stamp = units.column(LEMMA, rows) == units.column(ORTH, rows)
         if "POS" in self.required:

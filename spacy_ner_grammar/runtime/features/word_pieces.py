@@ -1,14 +1,17 @@
-"""A transformer's input: texts as word pieces, and the pieces that each word begins and ends with."""
+"""A transformer's input: texts as word pieces, and which pieces belong to each word.
 
-from collections.abc import Sequence
+`PieceReader` serves `Transformer.v1`. `piece_spans` cuts and aligns a text as spacy-transformers does.
+"""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from spacy.attrs import IDX, LENGTH
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 
-from ..units import Units
-from ..windows import Window, tile
+from ..units import Units, Window, tile, visible
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -24,6 +27,8 @@ def window_doc(units: Units, window: Window) -> Doc:
     starts, ends = units.starts[window.read], units.ends[window.read]
     edges = zip(starts.tolist(), np.minimum(ends, starts + _LONGEST_WORD).tolist(), strict=True)
     words = [units.texts[doc][start:end] for start, end in edges]
+    if units.has_invisible:
+        words = [visible(word) or word for word in words]
     return Doc(units.docs[doc].vocab, words=words, spaces=[*(starts[1:] > ends[:-1]).tolist(), False])
 
 
@@ -64,6 +69,7 @@ class PieceReader:
         return ids, first, np.maximum(first, last)
 
     def read(self, docs: Sequence[Doc]) -> Pieces:
+        """The Docs' pieces as one padded batch."""
         sequences: list[list[int]] = []
         firsts, lasts = [], []
         for doc in docs:
@@ -81,3 +87,43 @@ class PieceReader:
         padded[mask] = np.concatenate(sequences)
         strides = np.array([mask.shape[1], 1])
         return Pieces(padded, mask, np.concatenate(firsts) @ strides, np.concatenate(lasts) @ strides)
+
+
+def _most_pieces(word: str) -> int:
+    """No tokenizer makes more pieces than a word has bytes once normalised, and one for the space."""
+    return 1 + max(len(word.encode()), len(unicodedata.normalize("NFKD", word).encode()))
+
+
+def spans_within(doc: Doc, max_pieces: int) -> Iterator[Span]:
+    """Overlapping spans that cover the Doc, and that no tokenizer makes more than `max_pieces` of."""
+    before = np.cumsum([0, *(_most_pieces(token.text) for token in doc)])
+    start = 0
+    while start < len(doc):
+        end = max(start + 1, int(np.searchsorted(before, before[start] + max_pieces, side="right")) - 1)
+        yield doc[start:end]
+        start = end if end == len(doc) else end - (end - start) // 4
+
+
+class PieceSpan(NamedTuple):
+    """`tokens` count through all the Docs. `aligned`: (n_tokens, n_pieces), true for a token's own pieces."""
+
+    ids: list[int]
+    tokens: slice
+    aligned: np.ndarray
+
+
+def piece_spans(docs: list[Doc], tokenizer: "Tokenizer", max_pieces: int) -> Iterator[PieceSpan]:
+    """Each span of each Doc, as word pieces."""
+    first = 0
+    for doc in docs:
+        starts, lengths = doc.to_array([IDX, LENGTH]).view(np.int64).T
+        for span in spans_within(doc, max_pieces):
+            encoding = tokenizer.encode(span.text)
+            piece_starts, piece_ends = np.array(encoding.offsets).T + span.start_char
+            token_starts = starts[span.start : span.end, None]
+            token_ends = token_starts + lengths[span.start : span.end, None]
+            aligned = np.maximum(piece_starts, token_starts) < np.minimum(piece_ends, token_ends)
+            # A piece that is only a space goes to the token before it.
+            aligned |= ~aligned.any(axis=0) & (piece_starts <= token_ends) & (token_ends < piece_ends)
+            yield PieceSpan(encoding.ids, slice(first + span.start, first + span.end), aligned)
+        first += len(doc)

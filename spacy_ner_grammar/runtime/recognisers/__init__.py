@@ -1,1 +1,1 @@
-"""What a trainable component and an exported one both do: predict, annotate and score."""
+# MOVED
