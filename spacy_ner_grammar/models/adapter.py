@@ -105,7 +105,7 @@ class ModelSettings(ABC):
 
 
 def register_architecture(
-    name: str, settings_class: type[ModelSettings], **defaults: object
+    name: str, settings_class: type[ModelSettings], **defaults: Any
 ) -> Callable[..., "NetworkModel"]:
     """Register and return a function that takes `tok2vec` and the fields of `settings_class`.
 
@@ -113,7 +113,7 @@ def register_architecture(
     """
     make_settings = partial(settings_class, **defaults)
 
-    def build(*, tok2vec: Model | None = None, **settings: object) -> NetworkModel:
+    def build(*, tok2vec: Model | None = None, **settings: Any) -> NetworkModel:
         return NetworkModel(make_settings(**settings), tok2vec)
 
     # spaCy fills and checks a config by the function's signature.

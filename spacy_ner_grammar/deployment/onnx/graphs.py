@@ -198,7 +198,7 @@ def _encode(encoder: nn.Module, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
     return {"vectors": encoder(input_ids=inputs["ids"]).last_hidden_state}
 
 
-def _encoder_in_integers(encoder: nn.Module) -> nn.Module:
+def _encoder_in_integers(encoder: nn.Module) -> Any:
     copied = replaced(
         encoder,
         lambda _, layer: IntegerLinear(layer.weight, layer.bias) if isinstance(layer, nn.Linear) else None,
