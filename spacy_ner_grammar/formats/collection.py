@@ -29,9 +29,15 @@ from .records import (
 )
 from .streams import DAMAGED, MAX_LINE, as_text, bounded_lines, encoding_fault, open_bytes, suffix_of
 
+MAX_TEXT = 1_000_000
+_LONG_TEXT = f"the text is longer than {MAX_TEXT:,} characters"
+_LISTED_FIELDS = 50
+Texts = str | Path | Iterable[Any]
+"""A file or folder, or texts in memory: strings, Docs, or records with a text field."""
+
 
 class InputFormat(StrEnum):
-    """`text` is one document a file, and `lines` one a line."""
+    """The kinds of file that hold raw text. `text` is one document a file, and `lines` one a line."""
 
     text = "text"
     lines = "lines"
@@ -41,12 +47,8 @@ class InputFormat(StrEnum):
     parquet = "parquet"
 
 
-MAX_TEXT = 1_000_000
-_LONG_TEXT = f"the text is longer than {MAX_TEXT:,} characters"
-
-
 class TextRecord(NamedTuple):
-    """`line` counts from 1: the line on which the record starts, or its row in a Parquet file."""
+    """A good record, from the line on which it starts in `file`, or its row in a Parquet file, from 1."""
 
     file: str
     line: int
@@ -55,11 +57,12 @@ class TextRecord(NamedTuple):
 
     @property
     def text(self) -> str:
+        """The text to annotate."""
         return self.fields[self.text_field]
 
 
 class Reject(NamedTuple):
-    """`content` is what could be read. `field_names` is set if the text field is not among them."""
+    """A bad record. `content` is what could be read, and `field_names` is set if none is the text's."""
 
     file: str
     line: int
@@ -80,6 +83,7 @@ def free_name(name: str, taken: Container[str]) -> str:
 
 
 def with_field(fields: dict[str, Any], name: str, value: Any) -> dict[str, Any]:
+    """The fields with `value` last, under `name`. An old field of that name is kept under a free one."""
     if name in fields:
         moved = free_name(name, fields)
         fields = {moved if key == name else key: old for key, old in fields.items()}
@@ -116,10 +120,11 @@ SUFFIXES = {
     ".tsv": InputFormat.tsv,
     ".parquet": InputFormat.parquet,
 }
+_KNOWN = f"The known extensions are {', '.join(SUFFIXES)}; name any other file's format with --input-format"
 
 
 class InputFile(NamedTuple):
-    """`name` is what records and messages call the file."""
+    """A file of raw text and its format. `name` is what records and messages call it."""
 
     path: Path
     name: str
@@ -132,7 +137,7 @@ def allow_long_cells() -> None:
 
 
 def format_from_content(path: Path, text_field: str) -> InputFormat:
-    """For input with no extension, such as standard input."""
+    """The format that a file with no extension, such as standard input, seems to have."""
     try:
         with open_bytes(path) as stream:
             start = as_text(stream).read(65536).lstrip()
@@ -149,7 +154,7 @@ def format_from_content(path: Path, text_field: str) -> InputFormat:
 
 
 def read_file(file: InputFile, text_field: str, *, in_folder: bool) -> Iterator[Item]:
-    """A file that is damaged partway yields its good records, then one reject for the rest."""
+    """The file's records. One that is damaged partway yields its good ones, then a reject for the rest."""
     line = 0
     with open_bytes(file.path) as stream:
         try:
@@ -223,16 +228,9 @@ def _table_records(stream: IO[str], text_field: str, *, tsv: bool) -> Iterator[R
             yield row
 
 
-_KNOWN = f"The known extensions are {', '.join(SUFFIXES)}; name any other file's format with --input-format"
-_LISTED_FIELDS = 50
-
-Texts = str | Path | Iterable[Any]
-"""A file or folder, or texts in memory: strings, Docs, or records with a text field."""
-
-
 @dataclass(frozen=True)
 class Collection:
-    """`skipped` names the files of a folder whose format is unknown."""
+    """Files of raw text, which iterate as their records. `skipped` names those of unknown format."""
 
     files: list[InputFile]
     text_field: str
@@ -255,7 +253,7 @@ class Collection:
 def from_file(
     path: Path, name: str, text_field: str = "text", input_format: InputFormat | None = None
 ) -> Collection:
-    """`name` differs from the path's own where the file is a copy of standard input."""
+    """A collection of one file. `name` differs from the path's own where it is a copy of standard input."""
     suffix = suffix_of(Path(name))
     kind = input_format or SUFFIXES.get(suffix)
     if kind is None and suffix:
@@ -271,6 +269,7 @@ def from_folder(
     *,
     exclude: Iterable[Path] = (),
 ) -> Collection:
+    """The files of a folder tree, in name order, less hidden ones and those in `exclude`."""
     files, skipped = [], []
     for path in _walk(folder, {path.resolve() for path in exclude}):
         name = _printable(path.relative_to(folder).as_posix())

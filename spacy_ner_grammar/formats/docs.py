@@ -113,6 +113,7 @@ def set_entities(doc: Doc, spans: list[Span], unknown: Iterable[int]) -> None:
 
 
 def make_doc(document: Document, nlp: Language, source: Source) -> Doc:
+    """The document as a gold Doc. It is tokenized if its file gave no tokens, and cut at entities' edges."""
     text = document.text
     tokens = document.tokens or _tokenize(document, nlp, source)
     if document.names:
@@ -179,6 +180,7 @@ def relabel(doc: Doc, labels: LabelMap) -> list[str]:
 
 
 def count_doc(doc: Doc, report: Report) -> None:
+    """Add a gold Doc's tokens and entities to the report."""
     report.documents += 1
     report.tokens += len(doc)
     report.unknown_tokens += int((doc.to_array(ENT_IOB) == 0).sum())
@@ -229,6 +231,7 @@ def _check_key(docs: list[Doc], spans_key: str | None, source: Source) -> None:
 
 
 def read_docbin(source: Source, vocab: Vocab, spans_key: str | None) -> list[Doc]:
+    """A DocBin's Docs, with their gold from `spans_key`, or else from `doc.ents` and the usual group."""
     docs = _load(source, vocab)
     _check_key(docs, spans_key, source)
     key = spans_key or GOLD_KEY

@@ -9,7 +9,7 @@ Range = tuple[int, int]
 
 
 class Mention(NamedTuple):
-    """`fragments` count tokens in a Sentence and characters in a Document. Ends are exclusive."""
+    """An entity and its line. `fragments` count tokens in a Sentence, and characters in a Document."""
 
     fragments: tuple[Range, ...]
     label: str
@@ -49,11 +49,12 @@ class Version(NamedTuple):
 
     @property
     def rank(self) -> tuple[bool, str]:
+        """Sorts the versions of a task so that the one to keep comes last."""
         return self.final, self.time
 
 
 class Grammar(NamedTuple):
-    """Empty strings are missing values. `head` is the distance to the head, in tokens."""
+    """A token's grammar. An empty string is a missing value, and `head` is a distance in tokens."""
 
     lemma: str = ""
     pos: str = ""
@@ -160,6 +161,6 @@ def group(sentences: Iterable[Sentence], *, spaced: bool, marked: bool = True) -
     return (join(members, spaced=spaced, marked=marked) for members in groups)
 
 
-def is_spaced(lang: str) -> bool:
+def is_spaced(lang: str | None) -> bool:
     """Whether the language puts spaces between its words."""
     return lang not in ("zh", "ja")

@@ -48,6 +48,10 @@ def converter(text: str, unit: str) -> Callable[[int], int]:
     if unit == "lf":  # Each \r\n counted as one.
         ends = [match.start() - i for i, match in enumerate(re.finditer("\r\n", text))]
         return lambda at: at + bisect_left(ends, at)
+    if unit == "nfc":  # Each letter and its decomposed accents counted as one.
+        letters = [i for i, character in enumerate(text) if not "\u0300" <= character <= "\u036f"]
+        places = dict(enumerate([*letters, len(text)]))
+        return lambda at: places.get(at, -1)
     if unit == "utf8":
         edges = [0, *accumulate(len(character.encode(errors="replace")) for character in text)]
         places = {edge: i for i, edge in enumerate(edges)}
@@ -70,6 +74,10 @@ def _convert(item: Unplaced, unit: str, extra: int = 0) -> list[Mention]:
     ]
 
 
+def _letters(text: str) -> str:
+    return unicodedata.normalize("NFC", "".join(text.split()))
+
+
 def first_fault(item: Unplaced, mentions: list[Mention]) -> tuple[str, int] | None:
     """The message and line for the first entity that is outside the text or differs from its quotation."""
     text = item.document.text
@@ -80,7 +88,7 @@ def first_fault(item: Unplaced, mentions: list[Mention]) -> tuple[str, int] | No
         if quote is not None:
             found = " ".join(text[start:end] for start, end in mention.fragments)
             # Label Studio writes a line break in a quotation as a backslash and an n.
-            if "".join(found.split()) not in ("".join(q.split()) for q in (quote, quote.replace("\\n", ""))):
+            if _letters(found) not in (_letters(quote), _letters(quote.replace("\\n", ""))):
                 return (
                     f"the text at {where} is {show(found)}, but the entity says {show(quote)}",
                     mention.line,
@@ -107,8 +115,14 @@ def _ragged_edges(text: str, mentions: list[Mention]) -> int:
 
 def _proved_by_quotes(item: Unplaced, units: Sequence[str], source: Source) -> dict[str, list[Mention]]:
     """A rarer way of counting, if every entity then matches its quotation."""
-    moved, inclusive = "moved offsets that count line ends or a BOM differently", "read ends as inclusive"
-    readings = [(unit, 0, moved) for unit in ("lf", "crlf", "bom")] + [(unit, 1, inclusive) for unit in units]
+    readings = [
+        *(
+            (unit, 0, "moved offsets that count line ends or a BOM differently")
+            for unit in ("lf", "crlf", "bom")
+        ),
+        ("nfc", 0, "moved offsets that count a letter and its accent as one"),
+        *((unit, 1, "read ends as inclusive") for unit in units),
+    ]
     for unit, extra, repair in readings:
         mentions = _convert(item, unit, extra)
         # A quotation matches whatever its spaces, so one more character could hide a start that is wrong.

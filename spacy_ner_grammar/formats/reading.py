@@ -41,7 +41,8 @@ def _cleaned(documents: Iterable[Document], source: Source) -> Iterator[Parsed]:
 
 def parse_files(given: Source, vocab: Vocab) -> tuple[list[Parsed], list[_Gold]]:
     """One clean document for each task in the files, and the Docs of the DocBins among them."""
-    parsed, loaded = [], []
+    parsed: list[Parsed] = []
+    loaded: list[_Gold] = []
     for source in open_sources(given):
         name = format_of(source)
         source.report.formats[name] += 1

@@ -45,6 +45,7 @@ class Record(NamedTuple):
 
     @property
     def id(self) -> str | None:
+        """The id of the record or its document, if it has one under a usual key."""
         key = first_key(self.fields, ("doc_id", "doc_key", "orig_id", "org_id", "id"), (str, int, float))
         if key is None:
             return None
@@ -63,10 +64,12 @@ class Malformed(NamedTuple):
 
 
 def lower_keys(fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields with their keys in lower case, and without outer spaces."""
     return {key.strip().lower(): value for key, value in fields.items()}
 
 
 def first_key(fields: dict[str, Any], keys: tuple[str, ...], kind: type | tuple[type, ...]) -> str | None:
+    """The first of these keys whose value is of this type."""
     return next((key for key in keys if isinstance(fields.get(key), kind)), None)
 
 
@@ -173,6 +176,7 @@ class Header(NamedTuple):
 
     @property
     def width(self) -> int:
+        """How many of the columns have a name."""
         return sum(bool(cell.strip()) for cell in self.cells)
 
 

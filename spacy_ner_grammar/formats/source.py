@@ -21,6 +21,11 @@ from .labels import LabelMap
 from .records import Malformed, Record
 from .streams import DAMAGED, as_text, encoding_fault, open_bytes, plain_name
 
+_SHOWN_IN_FULL = 5
+_short = reprlib.Repr()
+_short.maxstring = 70
+show = _short.repr
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -57,16 +62,13 @@ class Origin:
         return self.sentence_lines[started - 1][1] if started else self.line
 
 
-_SHOWN_IN_FULL = 5
-
-
 def _with_id(record: str | None) -> str:
     """The end of a message about a record. A whole JSON export may be on one line."""
     return "" if record is None else f" (id {record})"
 
 
 class Repair(NamedTuple):
-    """`record` is the id of the task, record or document, if it has one."""
+    """A change, loss or warning, and its place. `record` is the id of the task or document, if it has one."""
 
     path: Path
     line: int | None
@@ -91,9 +93,10 @@ def _places(repairs: list[Repair]) -> str:
 
 @dataclass
 class Report:
-    """`nested` counts the contiguous entities that lie inside another; `formats` counts files.
+    """What was read, and every repair or loss on the way.
 
-    `origins` has one item for each Doc that was read, in the same order.
+    `formats` counts files, and `nested` the contiguous entities that lie inside another. `origins` has one
+    item for each Doc that was read, in the same order.
     """
 
     strict: bool = False
@@ -130,14 +133,9 @@ class Report:
         return "\n".join(lines)
 
 
-_short = reprlib.Repr()
-_short.maxstring = 70
-show = _short.repr
-
-
 @dataclass(frozen=True)
 class Options:
-    """`spaced` says whether tokens are joined by spaces where a file records no spacing."""
+    """The options of `convert`. `spaced` says whether to join tokens by spaces where a file does not say."""
 
     format: str | None = None
     spaced: bool = True
@@ -166,9 +164,10 @@ class ArchiveSize:
 
 @dataclass
 class Source:
-    """`path` is what messages call the file. `unpacked` is where it is, if it came out of an archive.
+    """A file that is being read, and the way to report on it.
 
-    `record` is the id of the record or document being read, which messages then give.
+    `path` is what messages call it, and `unpacked` is where it is, if it came out of an archive. `record` is
+    the id of the record or document being read, which messages then give.
     """
 
     path: Path
@@ -180,14 +179,17 @@ class Source:
 
     @property
     def name(self) -> str:
+        """The file's name in lower case, without .gz or .xz."""
         return plain_name(self.path.name)
 
     @property
     def file(self) -> Path:
+        """Where the file is on disk."""
         return self.unpacked or self.path
 
     @property
     def is_zip(self) -> bool:
+        """Whether the file is a zip archive."""
         return self.data.startswith(b"PK\x03\x04")
 
     def about(self, record: str | None) -> Source:
@@ -219,6 +221,7 @@ class Source:
 
     @cached_property
     def lines(self) -> list[str]:
+        """The file's lines, whatever ends them."""
         # Files joined with `cat` keep their byte order marks.
         return re.split(r"(?:\r*\n|\r)(?:\ufeff(?![ \t]))?", re.sub(r"\r{3,}", "\n\n", self.text))
 
@@ -247,6 +250,7 @@ class Source:
             yield record
 
     def error(self, message: str, line: int | None = None) -> InputError:
+        """An error that names the file, the line and the record."""
         return InputError(message + _with_id(self.record), self.path, line)
 
     def repair(self, message: str, line: int | None, detail: str = "") -> None:

@@ -25,3 +25,8 @@ def test_text_with_no_sentence_end_is_cut_but_not_inside_a_name():
     assert max(len(passage.split()) for passage in passages(text)) == MOST_WORDS
     assert len(passages(text, [(4 * 119, 4 * 122)])[0].split()) == 80
     assert [len(passage) for passage in passages("字" * 300)] == [120, 120, 60]
+
+
+def test_a_word_keeps_its_marks_and_joiners():
+    words = ["हिन्दी", "தமிழ்", "مُحَمَّد", "Fern\u00adwick", "می\u200cروم"]
+    assert split_words(" ".join(words)) == words

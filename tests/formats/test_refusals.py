@@ -101,6 +101,8 @@ DAMAGE = [b"", b"\n", b"\t", b" ", b"-", b"#", b'"', b"9", b"[]", b"{}", b"null"
         "webanno_tsv3.tsv",
         "pubtator.txt",
         "bioc.xml",
+        "argilla2.json",
+        "dataturks.json",
     ],
 )
 @settings(max_examples=40)

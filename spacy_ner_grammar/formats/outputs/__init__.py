@@ -10,6 +10,7 @@ from .tasks import LabelStudioWriter
 
 
 def check_extension(output: Path) -> None:
+    """Refuse an output whose extension names no format that can be written."""
     is_text = suffix_of(output) in (".jsonl", ".csv", ".json") and output.suffix.lower() != ".xz"
     if not is_text and output.suffix.lower() not in (".parquet", ".spacy"):
         raise InputError(
@@ -20,6 +21,7 @@ def check_extension(output: Path) -> None:
 
 
 def choose_writer(output: Path, collection: Collection, model_version: str) -> Writer:
+    """The writer for the output's extension. Label Studio shows `model_version` beside each prediction."""
     match suffix_of(output):
         case ".csv":
             return EntityTableWriter()

@@ -18,15 +18,24 @@ if TYPE_CHECKING:
     from spacy.tokens import Doc
 
 Payloads = Callable[[], Iterator[bytes]]
+# JSON may hold these raw, but `str.splitlines` and some editors take them for the end of a line.
+_LINE_BREAKS = ("\x85", "\u2028", "\u2029")
+COLUMNS = ("file", "line", "entity", "label", "start", "end", "score", "fragments", "entity_id")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"-\d+([.,]\d+)?")
 
 
 class Annotated(NamedTuple):
+    """A record, its entities as JSON objects with a start, an end and a label, and its Doc."""
+
     record: TextRecord
     spans: list[dict[str, Any]]
     doc: "Doc"
 
 
 class Writer(Protocol):
+    """Writes an output in two steps, so that workers can encode its shards apart."""
+
     def encode(self, rows: list[Annotated]) -> bytes:
         """Encode one shard. This runs in the workers, so it should do most of the work."""
 
@@ -40,6 +49,7 @@ def fragments_of(span: dict[str, Any]) -> list[tuple[int, int]]:
 
 
 def to_json(value: Any) -> str:
+    """The value as strict JSON, with anything that JSON lacks as its nearest value."""
     try:
         return json.dumps(value, ensure_ascii=False, allow_nan=False)
     except (TypeError, ValueError):
@@ -48,6 +58,7 @@ def to_json(value: Any) -> str:
 
 @contextmanager
 def open_output(path: Path) -> Iterator[IO[bytes]]:
+    """A file to write, compressed if its name ends in .gz."""
     with path.open("wb") as stream:
         if path.suffix.lower() == ".gz":
             # With no time in the header, the same output is the same bytes.
@@ -55,10 +66,6 @@ def open_output(path: Path) -> Iterator[IO[bytes]]:
                 yield cast(IO[bytes], compressed)
         else:
             yield stream
-
-
-# JSON may hold these raw, but `str.splitlines` and some editors take them for the end of a line.
-_LINE_BREAKS = ("\x85", "\u2028", "\u2029")
 
 
 def json_lines(records: Iterable[dict[str, Any]]) -> bytes:
@@ -76,25 +83,26 @@ class JsonlWriter:
     field: str = "spans"
 
     def encode(self, rows: list[Annotated]) -> bytes:
+        """A line for each row."""
         return json_lines(with_field(row.record.fields, self.field, row.spans) for row in rows)
 
     def join(self, payloads: Payloads, path: Path) -> None:
+        """Write the shards end to end."""
         with open_output(path) as stream:
             for payload in payloads():
                 stream.write(payload)
 
 
-COLUMNS = ("file", "line", "entity", "label", "start", "end", "score", "fragments", "entity_id")
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"-\d+([.,]\d+)?")
-
-
 class EntityTableWriter:
+    """CSV for spreadsheets, with a row for each entity. No text in it can be taken for a formula."""
+
     def encode(self, rows: list[Annotated]) -> bytes:
+        """Each record's other fields, and its entities."""
         # The columns are known only when every record has been seen, so a shard is JSON until then.
         return to_json([(_others(row), _entities(row)) for row in rows if row.spans]).encode()
 
     def join(self, payloads: Payloads, path: Path) -> None:
+        """Write the table, with a column for each field that any record has."""
         names = {name: None for payload in payloads() for fields, _ in json.loads(payload) for name in fields}
         header = [free_name(name, {*COLUMNS, *names}) if name in COLUMNS else name for name in names]
         with open_output(path) as raw, io.TextIOWrapper(raw, encoding="utf-8-sig", newline="") as stream:

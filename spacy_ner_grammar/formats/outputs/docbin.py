@@ -26,7 +26,10 @@ FILE_TOKENS = 10_000_000
 
 
 class DocBinWriter:
+    """The Docs, with each record's other fields in `doc.user_data["fields"]`."""
+
     def encode(self, rows: list[Annotated]) -> bytes:
+        """The rows as a DocBin."""
         docs = DocBin(store_user_data=True)
         packer = Packer()  # Making one searches the entry points, which is too slow for each value.
         for record, _, doc in rows:

@@ -35,12 +35,13 @@ _MISFIT = (pa.ArrowException, OverflowError, OSError)
 
 @dataclass(frozen=True)
 class ParquetWriter:
-    """A column in `known` has that type. Any other is JSON in the shards, and gets a type when they join."""
+    """Parquet. A column in `known` has that type, and any other gets one when the shards are joined."""
 
     text_field: str
     known: dict[str, pa.DataType]
 
     def encode(self, rows: list[Annotated]) -> bytes:
+        """The rows as an Arrow stream, in which columns of unknown type are JSON."""
         records = [with_field(row.record.fields, "spans", row.spans) for row in rows]
         columns = {}
         for name in {name: None for record in records for name in record}:
@@ -55,6 +56,7 @@ class ParquetWriter:
         return sink.getvalue().to_pybytes()
 
     def join(self, payloads: Payloads, path: Path) -> None:
+        """Find one type for each column, and write the file."""
         types = self._types(payloads)
         schema = pa.schema({name: pa.string() if kind is None else kind for name, kind in types.items()})
         with pq.ParquetWriter(path, schema) as output:

@@ -92,9 +92,11 @@ class LabelStudioWriter:
     model_version: str
 
     def encode(self, rows: list[Annotated]) -> bytes:
+        """A task for each row, with commas between."""
         return ",\n".join(to_json(self._task(row)) for row in rows).encode()
 
     def join(self, payloads: Payloads, path: Path) -> None:
+        """Write the tasks as one JSON list."""
         with open_output(path) as stream:
             stream.write(b"[")
             for i, payload in enumerate(payloads()):

@@ -19,9 +19,16 @@ from .fields import objects
 from .structured import read_records
 from .webanno import Feature, label_feature, project_version
 
+_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<")
+_LISTS = ("document", "passage", "sentence", "annotation", "location", "relation")
+_UNITS = ("codepoints", "utf8", "utf16")
+_LAYER = re.compile(r"(de\.tudarmstadt\.ukp|webanno\.custom|custom)\.")
+_HEAD_BYTES = 1 << 16
+Part = dict[str, Any]
+
 
 class XmlReader:
-    """A subclass handles the events. During each, `path` ends with the element in question."""
+    """Reads XML with line numbers, which ElementTree lacks. `path` has the names of the open elements."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -35,6 +42,7 @@ class XmlReader:
 
     @property
     def line(self) -> int:
+        """The line of the file that is being read."""
         return self._parser.CurrentLineNumber + self._blank_lines
 
     def read(self, data: bytes) -> None:
@@ -53,13 +61,13 @@ class XmlReader:
             ) from None
 
     def start(self, name: str, attributes: dict[str, str]) -> None:
-        raise NotImplementedError
+        """Handle a start tag."""
 
     def characters(self, text: str) -> None:
-        raise NotImplementedError
+        """Handle text between tags."""
 
     def end(self, name: str) -> None:
-        raise NotImplementedError
+        """Handle an end tag."""
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         if len(self.path) >= MAX_NESTING:
@@ -74,15 +82,6 @@ class XmlReader:
 
     def _refuse_entity(self, name: str, *_: object) -> None:
         raise self.source.error(f"declares the XML entity {show(name)}", self.line)
-
-
-_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<")
-_LISTS = ("document", "passage", "sentence", "annotation", "location", "relation")
-_UNITS = ("codepoints", "utf8", "utf16")
-_LAYER = re.compile(r"(de\.tudarmstadt\.ukp|webanno\.custom|custom)\.")
-_HEAD_BYTES = 1 << 16
-
-Part = dict[str, Any]
 
 
 class _Segment(NamedTuple):
@@ -101,6 +100,7 @@ class _Reading(NamedTuple):
 
 
 def looks_like_bioc(source: Source) -> bool:
+    """Whether the file starts as BioC's XML or JSON does."""
     head = source.data[:_HEAD_BYTES]
     if _XML.match(head):
         return bool(re.search(rb"<collection[\s>]", head))
@@ -261,6 +261,7 @@ def _document(fields: Part, feature: Feature | None, line: int, source: Source) 
 
 
 def parse_bioc(source: Source) -> Iterator[Document]:
+    """Read BioC. A document's passages are joined by a space."""
     if _XML.match(source.data):
         collection = _Collection(source)
         collection.read(source.data)

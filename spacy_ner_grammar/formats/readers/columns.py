@@ -16,6 +16,13 @@ _DOCSTART = re.compile(r"-*DOC[-_ ]?START-+|-+DOC[-_ ]?START|DOCSTART|<DOCSTART>
 _KEY_AND_VALUE = re.compile(r"# +[\w. ]+=")
 _LAST_NUMBER = re.compile(r"(?<=[\t ,;|])(-?[0-9]{1,9})\s*+$")
 _MAX_TITLE_LINES = 10
+# The corpus has tokens of two replacement characters, where an emoji was lost.
+_WEIBO_TOKEN = re.compile(r"(\ufffd+|.)([0-9]{1,4})")
+_BRACKETS = re.compile(r"((?:\([^\s()*]+)*)\*?(\)*)")
+_ESCAPES = {
+    **{"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"},
+    **{"/.": ".", "/?": "?", "/-": "-"},
+}
 
 
 def _is_docstart(row: Row) -> bool:
@@ -155,6 +162,7 @@ def _with_tag_names(source: Source) -> list[str]:
 
 
 def read_sentences(source: Source) -> Tagged:
+    """The sentences of a column file with their entities, each beside its lines' tags."""
     rows, header = _skip_top(read_rows(_with_tag_names(source)), source)
     if any(map(SENTENCE_NAME.fullmatch, header)):  # That column ends sentences, so an empty row does not.
         rows = [row for row in rows if row.cells]
@@ -171,14 +179,11 @@ def read_sentences(source: Source) -> Tagged:
 
 
 def parse_columns(source: Source) -> Iterator[Document]:
+    """Read a file with a token and its tags on each line, and a blank line after each sentence."""
     tagged = read_sentences(source)
     # One run of tokens with no blank line after it need not be one sentence.
     marked = len(tagged) != 1 or len(source.lines) > tagged[0][1][-1].line + 1
     return group((sentence for sentence, _ in tagged), spaced=source.options.spaced, marked=marked)
-
-
-# The corpus has tokens of two replacement characters, where an emoji was lost.
-_WEIBO_TOKEN = re.compile(r"(\ufffd+|.)([0-9]{1,4})")
 
 
 def looks_like_weibo(source: Source) -> bool:
@@ -191,6 +196,7 @@ def looks_like_weibo(source: Source) -> bool:
 
 
 def parse_weibo(source: Source) -> Iterator[Document]:
+    """Read Weibo NER's columns, whose tokens are a character and its position in the word, as in 科0."""
     tagged = read_sentences(source)
     for sentence, cells in tagged:
         for i, word in enumerate(sentence.words):
@@ -206,13 +212,14 @@ def parse_weibo(source: Source) -> Iterator[Document]:
 
 
 def looks_like_iob_lines(source: Source) -> bool:
-    """With one token on every line, this is a column file."""
+    """Whether the lines are sentences of word|tag. With one token on every line, it is a column file."""
     items = [item for line in source.sample for item in line.split()]
     fitting = sum("|" in item[1:] and is_tag(item.rpartition("|")[2]) for item in items)
     return fitting > len(source.sample) and fitting >= 0.8 * len(items)
 
 
 def parse_iob_lines(source: Source) -> Iterator[Document]:
+    """Read spaCy's .iob files: a sentence on each line, and each token as word|tag or word|POS|tag."""
     rows = [(line, text.split()) for line, text in enumerate(source.lines, 1) if text.strip()]
     bars = 2 if all(item.count("|") != 1 for _, items in rows for item in items) else 1
     tagged: Tagged = []
@@ -229,14 +236,8 @@ def parse_iob_lines(source: Source) -> Iterator[Document]:
     return group((sentence for sentence, _ in tagged), spaced=source.options.spaced)
 
 
-_BRACKETS = re.compile(r"((?:\([^\s()*]+)*)\*?(\)*)")
-_ESCAPES = {
-    **{"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"},
-    **{"/.": ".", "/?": "?", "/-": "-"},
-}
-
-
 def looks_like_ontonotes(source: Source) -> bool:
+    """Whether most lines have the columns of CoNLL-2012."""
     rows = [line.split() for line in source.sample if not line.startswith("#")]
     fitting = sum(len(row) > 10 and (row[1] + row[2]).isdecimal() and row[10][0] in "*(-" for row in rows)
     return 2 * fitting > len(rows)
@@ -269,7 +270,7 @@ def _bracketed_sentence(rows: list[tuple[int, list[str]]], source: Source) -> Se
 
 
 def parse_ontonotes(source: Source) -> Iterator[Document]:
-    """Each part of a file is a document, as in the shared task."""
+    """Read CoNLL-2012: the word in column 4, and bracketed names in column 11. Each part is a document."""
     sentences: list[Sentence] = []
     rows = [(line, text.split()) for line, text in enumerate(source.lines, 1)]
     for has_words, block in groupby(rows, key=lambda row: bool(row[1]) and not row[1][0].startswith("#")):

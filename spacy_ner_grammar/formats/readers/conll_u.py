@@ -15,6 +15,12 @@ from .tags import Cell, Tagged, are_chunks, decode_tags, is_tag, label_of
 
 _UPOS = re.compile("ADJ|ADP|ADV|AUX|C?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SCONJ|SYM|VERB|X|SPACE|")
 _FEATURES = re.compile(r"([^=|]+=[^=|]+(\|[^=|]+=[^=|]+)*)?")
+_ENTITY_KEYS = ("name", "ner", "ne", "entity", "ent", "ner_tag", "bio")
+_STANDARD = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+_ROW = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){5}\t(\d+|_)(\t[^\t]*){3}")
+_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)", re.IGNORECASE)
+_ENTITY_COLUMN = re.compile(r"(.*[:_-])?(NER?|NAMES?|ENT|ENTITY|ENTITIES)([_-].*|\d*)")
+_NUMBERED = re.compile(r"[^-]+_\d+(-[^-]+_\d+)*")
 
 
 class Word(NamedTuple):
@@ -29,9 +35,11 @@ class Word(NamedTuple):
 
     @property
     def form(self) -> str:
+        """The word as the text has it."""
         return self.cells[1]
 
     def value(self, column: int) -> str:
+        """The cell in this column, from 0, or an empty string for _."""
         return "" if self.cells[column] == "_" else self.cells[column].strip()
 
 
@@ -61,7 +69,7 @@ def _tree(words: Sequence[Word], source: Source) -> tuple[list[int], list[int]] 
 
 
 def token_grammar(tokens: Sequence[Sequence[Word]], source: Source) -> list[Grammar]:
-    """A token of several words takes the grammar of the one nearest the root."""
+    """The grammar of each token. One of several words takes that of the word nearest the root."""
     tree = _tree([word for words in tokens for word in words], source)
     token_of = {word.first: i for i, words in enumerate(tokens) for word in words}
     result = []
@@ -82,14 +90,6 @@ def token_grammar(tokens: Sequence[Sequence[Word]], source: Source) -> list[Gram
     return result
 
 
-_ENTITY_KEYS = ("name", "ner", "ne", "entity", "ent", "ner_tag", "bio")
-_STANDARD = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
-_ROW = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){5}\t(\d+|_)(\t[^\t]*){3}")
-_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)", re.IGNORECASE)
-_ENTITY_COLUMN = re.compile(r"(.*[:_-])?(NER?|NAMES?|ENT|ENTITY|ENTITIES)([_-].*|\d*)")
-_NUMBERED = re.compile(r"[^-]+_\d+(-[^-]+_\d+)*")
-
-
 def _declared(source: Source) -> list[str]:
     """The names of the columns, which CoNLL-U Plus gives on its first line."""
     found = (_COLUMNS.match(line) for line in source.lines[:10])
@@ -97,6 +97,7 @@ def _declared(source: Source) -> list[str]:
 
 
 def looks_like_conllu(source: Source) -> bool:
+    """Whether the file has CoNLL-U's ten columns, or declares its own."""
     lines = source.sample
     if 2 * sum(bool(_ROW.match(line)) for line in lines) > len(lines) or {"ID", "FORM"} <= {
         *_declared(source)
@@ -217,6 +218,7 @@ def _take_numbered(sentence: Sentence, cells: list[Cell]) -> list[Cell]:
 
 
 def parse_conllu(source: Source) -> Iterator[Document]:
+    """Read CoNLL-U, with its lemmas, parts of speech, features and dependencies."""
     names = _declared(source)
     entity_columns = _entity_columns(names, source)
     tagged: Tagged = []

@@ -62,10 +62,9 @@ def looks_like_spans(value: Any) -> bool:
 
 
 def chosen_key(records: Sequence[Record], source: Source) -> str | None:
-    """The field that --spans-key names, if some record has it. A table's column names have _ for a space."""
+    """The field that --spans-key names, if some record has it."""
     wanted = (source.options.spans_key or "").strip().lower()
-    spellings = (wanted, "_".join(wanted.split())) if wanted else ()
-    return next((key for key in spellings if any(key in fields for fields, _ in records)), None)
+    return wanted if wanted and any(wanted in fields for fields, _ in records) else None
 
 
 def ambiguous(keys: Iterable[str], line: int, source: Source) -> InputError:
@@ -250,8 +249,7 @@ def find_texts(drafts: Sequence[Draft], source: Source) -> list[str]:
     for key, draft in zip(keys, drafts, strict=True):
         if usual and isinstance(draft.data.get(usual), str) and not (key and draft.spans):
             key = usual
-        # A table's column names have _ for a space.
-        text = draft.data.get(key, draft.data.get(key.replace(" ", "_"))) if key else None
+        text = draft.data.get(key) if key else None
         if not isinstance(text, str):
             raise source.about(draft.record.id).error(
                 f"the record has no string under {wanted or 'text'!r} and no list under 'tokens'. "

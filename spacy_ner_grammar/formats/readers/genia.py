@@ -19,6 +19,10 @@ from ..source import Source
 from ..streams import MAX_NESTING
 from .bioc import XmlReader
 
+# The benchmark's five types. Subclasses such as DNA_molecule count as their parent.
+_LABEL = re.compile(r"G#(DNA|RNA|protein|cell_line|cell_type)(_|$)")
+_START = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!DOCTYPE set|set>)")
+
 
 class Term(NamedTuple):
     """A <cons> element. `inner` has all those inside it, in the order in which they end."""
@@ -51,7 +55,11 @@ def _spell(name: str, parts: list[tuple[str, Range]]) -> tuple[Range, ...]:
 
 
 def conjuncts(term: Term, source: Source) -> Iterator[Mention]:
-    """One mention a term, labelled with its class. It has no fragments if no parts spell it."""
+    """A mention for each term of a coordination: "B and T cells" holds "B cells", with a gap, and "T cells".
+
+    The outer element names each term in full, as lex="(AND B_cell T_cell)". The inner ones mark the parts, as
+    lex="B*", "T*" and "*cell". A term is the parts that spell its name, and has no fragments if none do.
+    """
     classes = re.findall(r"G#[^\s()]+", term.sem)
     if max(len(classes), len(term.inner)) > MAX_NESTING:
         raise source.error(f"a coordination has more than the limit of {MAX_NESTING} parts", term.line)
@@ -62,12 +70,8 @@ def conjuncts(term: Term, source: Source) -> Iterator[Mention]:
         yield Mention(_spell(names[i], parts) if len(names) == len(classes) else (), label, term.line)
 
 
-# The benchmark's five types. Subclasses such as DNA_molecule count as their parent.
-_LABEL = re.compile(r"G#(DNA|RNA|protein|cell_line|cell_type)(_|$)")
-_START = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!DOCTYPE set|set>)")
-
-
 def is_tar(data: bytes) -> bool:
+    """Whether these bytes are a tar archive."""
     return data[257:262] == b"ustar"
 
 
@@ -149,6 +153,7 @@ class _Articles(XmlReader):
 
 
 def parse_genia(source: Source) -> Iterator[Document]:
+    """Read each article, with the terms of the benchmark's five types."""
     articles = _Articles(source)
     articles.read(_xml(source))
     if not any(document.sentence_starts for document in articles.documents):

@@ -13,10 +13,19 @@ from .tags import UNKNOWN, are_chunks, is_tag, label_of
 
 _QUOTED = re.compile(r'"(?:[^"]|"")+"')
 _SAMPLE_LINES = 2000
+_TOKEN_NAME = re.compile(r"(tokens?|words?|form|text|char(acter)?s?)(_?text)?", re.IGNORECASE)
+_TAG_NAME = re.compile(
+    r"(.*[ _-])?(tags?|labels?|ner?|bio|iob2?|entity|entities|type)[ _-]?\d*", re.IGNORECASE
+)
+SENTENCE_NAME = re.compile(r"sent(ence)?[ _-]?(#|id|idx|no\.?|nr|num|number|index)?", re.IGNORECASE)
+_DOCUMENT_NAME = re.compile(r"doc(ument)?[ _-]?(#|id|idx|no\.?|nr|num|number|index)?", re.IGNORECASE)
+# A spreadsheet or a data frame may save 1 as 1.0 or 1E+00.
+NUMBER = re.compile(r"[0-9]+(\.0+|(\.[0-9]+)?E\+[0-9]+)?")
+_NOT_GOLD_NAME = re.compile(r".*(chunk|pred|guess).*", re.IGNORECASE)
 
 
 class Row(NamedTuple):
-    """`cells` is empty for a blank line, and never ends in an empty cell."""
+    """A line of a column file. `cells` is empty for a blank line, and never ends in an empty cell."""
 
     line: int
     text: str
@@ -102,6 +111,7 @@ def _join_labels(rows: list[Row]) -> None:
 
 
 def read_rows(lines: list[str]) -> list[Row]:
+    """Split the lines into cells, whatever separates them, with the token before its tags."""
     separator = _separator(lines)
     rows = [Row(line, text, _split(text, separator)) for line, text in enumerate(lines, 1)]
     if separator in " \t":
@@ -110,17 +120,6 @@ def read_rows(lines: list[str]) -> list[Row]:
         _join_labels(rows)
     _put_token_first(rows)
     return rows
-
-
-_TOKEN_NAME = re.compile(r"(tokens?|words?|form|text|char(acter)?s?)(_?text)?", re.IGNORECASE)
-_TAG_NAME = re.compile(
-    r"(.*[ _-])?(tags?|labels?|ner?|bio|iob2?|entity|entities|type)[ _-]?\d*", re.IGNORECASE
-)
-SENTENCE_NAME = re.compile(r"sent(ence)?[ _-]?(#|id|idx|no\.?|nr|num|number|index)?", re.IGNORECASE)
-_DOCUMENT_NAME = re.compile(r"doc(ument)?[ _-]?(#|id|idx|no\.?|nr|num|number|index)?", re.IGNORECASE)
-# A spreadsheet or a data frame may save 1 as 1.0 or 1E+00.
-NUMBER = re.compile(r"[0-9]+(\.0+|(\.[0-9]+)?E\+[0-9]+)?")
-_NOT_GOLD_NAME = re.compile(r".*(chunk|pred|guess).*", re.IGNORECASE)
 
 
 class Layout(NamedTuple):
@@ -135,6 +134,7 @@ class Layout(NamedTuple):
 
 
 def is_header(cells: Sequence[str]) -> bool:
+    """Whether these cells name a column of tokens and one of tags."""
     return (
         any(map(_TOKEN_NAME.fullmatch, cells))
         and not any(map(is_tag, cells[1:]))
@@ -179,7 +179,7 @@ def _gold_columns(
 
 
 def find_layout(rows: Sequence[Row], header: Sequence[str], source: Source) -> Layout:
-    """`rows` are the lines that are surely tokens."""
+    """Work out what each column holds from `rows`, the lines that are surely tokens."""
     width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
     widest = max(rows, key=lambda row: len(row.cells))
     if len(widest.cells) > MAX_NESTING:

@@ -16,6 +16,13 @@ _BRAT_ENTITY = re.compile(
 )
 _OTHER = re.compile(r"([REAMN][0-9]\S*|#[0-9]+|\*)\s+(\S+)", re.IGNORECASE)
 _KINDS = {"R": "a relation", "*": "a relation", "E": "an event", "N": "a link", "#": "a note"}
+_PASSAGE = re.compile(r"\s*([^|\s]+)\|([ta])\|(.*)", re.IGNORECASE)
+_PUBTATOR_ENTITY = re.compile(
+    r"([^\t]+)\t *([0-9]{1,12}) *\t *([0-9]{1,12}) *\t([^\t]*)\t([^\t]*\S[^\t]*)(\t.*)?"
+)
+_RELATION = re.compile(r"[^\t]+\t *[^\t\d ][^\t]*\t[^\t]+\t.+")
+_NOTE = re.compile(r"([^\t]+)\t *[^\t\d ]")
+_MAX_TITLE_LINES = 10
 
 
 def twin(path: Path, suffix: str) -> Path | None:
@@ -47,6 +54,7 @@ def _brat_entities(source: Source) -> list[Quoted]:
 
 
 def parse_brat(source: Source) -> Iterator[Document]:
+    """Read the entities in NAME.ann, as offsets into NAME.txt."""
     file = twin(source.file, ".txt")
     if file is None or file == source.file:
         raise source.error("brat needs a pair of files, NAME.ann and NAME.txt, in one folder")
@@ -56,16 +64,8 @@ def parse_brat(source: Source) -> Iterator[Document]:
     yield document
 
 
-_PASSAGE = re.compile(r"\s*([^|\s]+)\|([ta])\|(.*)", re.IGNORECASE)
-_PUBTATOR_ENTITY = re.compile(
-    r"([^\t]+)\t *([0-9]{1,12}) *\t *([0-9]{1,12}) *\t([^\t]*)\t([^\t]*\S[^\t]*)(\t.*)?"
-)
-_RELATION = re.compile(r"[^\t]+\t *[^\t\d ][^\t]*\t[^\t]+\t.+")
-_NOTE = re.compile(r"([^\t]+)\t *[^\t\d ](?![^\t]*\t *\d+ *\t)")
-_MAX_TITLE_LINES = 10
-
-
 def looks_like_pubtator(source: Source) -> bool:
+    """Whether the first passage is a title, as in ID|t|text."""
     passages = [match for line in source.sample if (match := _PASSAGE.fullmatch(line))]
     # In a file of word|POS|tag, a line could begin the same way.
     return any(
@@ -85,6 +85,7 @@ def _tolerating_punctuation(span: Quoted, text: str, source: Source) -> Quoted:
 
 
 def parse_pubtator(source: Source) -> Iterator[Document]:
+    """Read each article: its title and abstract as ID|t|text and ID|a|text, then a line for each entity."""
     articles: list[Unplaced] = []
     latest: dict[str, Unplaced] = {}
     passages: dict[int, list[str]] = {}

@@ -47,6 +47,15 @@ from .tools import (
     read_task,
 )
 
+_JSON = re.compile(
+    r'\s*(```\w*\s*)?(\{\s*"[^"\n]+"\s*:|\[\s*(\{\s*"|\[\s*(\{\s*)?"|"[^\n]*"\s*,\s*\{|\]\s*$))'
+)
+# Comments, and the fences that a language model puts around its answer.
+_BETWEEN = re.compile(r"[\s,\ufeff]*(?:(?:#|//|```)[^\r\n]*[\s,\ufeff]*)*")
+_LIST_OF_RECORDS = re.compile(r"\[\s*(?:[{\[\]]|null)")
+_LINE_END = re.compile(r"\r\n?|\n")
+_WRAPPERS = ("annotations", "data", "documents", "examples", "items", "records", "rows", "tasks", "pubtator3")
+
 
 def _cluener(labels: dict[str, Any], line: int, source: Source) -> list[Quoted]:
     """{label: {entity text: [[first, last], ...]}}, where `last` is inclusive."""
@@ -173,18 +182,15 @@ def with_text(draft: Draft, text: str, source: Source) -> Unplaced:
     return Unplaced(document, draft.spans, draft.either_unit)
 
 
-_JSON = re.compile(
-    r'\s*(```\w*\s*)?(\{\s*"[^"\n]+"\s*:|\[\s*(\{\s*"|\[\s*(\{\s*)?"|"[^\n]*"\s*,\s*\{|\]\s*$))'
-)
-
-
 def looks_like_json(source: Source) -> bool:
+    """Whether the file is named as JSON, or starts with a record."""
     return source.name.endswith((".json", ".jsonl", ".jsonlines", ".ndjson", ".manifest")) or bool(
         _JSON.match(source.text)
     )
 
 
 def parse_json(source: Source) -> Iterator[Document]:
+    """Read a JSON or JSONL file of records."""
     return read_documents(list(read_records(source)), source)
 
 
@@ -277,13 +283,6 @@ def read_documents(records: list[Record], source: Source) -> Iterator[Document]:
         yield document
 
 
-# Comments, and the fences that a language model puts around its answer.
-_BETWEEN = re.compile(r"[\s,\ufeff]*(?:(?:#|//|```)[^\r\n]*[\s,\ufeff]*)*")
-_LIST_OF_RECORDS = re.compile(r"\[\s*(?:[{\[\]]|null)")
-_LINE_END = re.compile(r"\r\n?|\n")
-_WRAPPERS = ("annotations", "data", "documents", "examples", "items", "records", "rows", "tasks", "pubtator3")
-
-
 def _values(source: Source) -> Iterator[tuple[Any, int]]:
     """Values one after another, or the items of a list. Reading them singly gives each its line."""
     text = source.text
@@ -350,6 +349,7 @@ def read_records(source: Source) -> Iterator[Record]:
 
 
 def looks_like_arrow(source: Source) -> bool:
+    """Whether the file is named as Parquet or Arrow, or starts as one does."""
     if source.name.endswith((".parquet", ".arrow")):
         return True
     is_parquet = source.data.startswith(PARQUET) and source.data.endswith(PARQUET)

@@ -32,22 +32,6 @@ from .tokens import TAG_KEYS, TOKEN_KEYS
 _STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 # NumPy parts items by whitespace alone, and Python would read two such strings as one.
 _ITEM_END = re.compile(rf"""({_STRING}|[0-9\]}})])(\s++(?=['"0-9\[{{(-]))?""")
-
-
-def read_literal(text: str) -> Any:
-    """The list or dict that the text spells. Raises ValueError if there is none."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        with_commas = _ITEM_END.sub(lambda match: match[1] + ("," if match[2] else ""), text.strip())
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            # Tuples become lists, and whatever JSON cannot hold is refused.
-            return json.loads(json.dumps(ast.literal_eval(with_commas)))
-    except (SyntaxError, TypeError, RecursionError, MemoryError) as error:
-        raise ValueError(text) from error
-
-
 _KNOWN_COLUMNS = tuple(
     dict.fromkeys((*TEXT_KEYS, *TOKEN_KEYS, *TAG_KEYS, *SPAN_KEYS, "annotation_id", "begin offset"))
 )
@@ -70,15 +54,33 @@ _NAMES_CELL = re.compile(
 )
 _COMPREHEND_COLUMNS = {"file", "begin_offset", "end_offset", "type"}
 EDGE_COLUMNS = {name for pair in EDGE_KEYS for name in pair}
+_LITERAL = re.compile(r"""\[\s*(?:[{(\["']|-?[0-9]|\]$)|\{\s*(?:["']|\}$)""")
+
+
+def read_literal(text: str) -> Any:
+    """The list or dict that the text spells. Raises ValueError if there is none."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        with_commas = _ITEM_END.sub(lambda match: match[1] + ("," if match[2] else ""), text.strip())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            # Tuples become lists, and whatever JSON cannot hold is refused.
+            return json.loads(json.dumps(ast.literal_eval(with_commas)))
+    except (SyntaxError, TypeError, RecursionError, MemoryError) as error:
+        raise ValueError(text) from error
+
+
+def _chosen_columns(source: Source) -> list[str]:
+    return [name.strip().lower() for name in (source.options.text_field, source.options.spans_key) if name]
 
 
 def _header(source: Source) -> Header | None:
     """The first row that names a known column. Above cells that hold spans, any names will do."""
     lines = io.StringIO(source.text[: 1 << 20], newline="").readlines()[:SEARCHED_LINES]
     cells = {cell.strip(' "') for line in lines for cell in re.split(r"[,;\t|\r\n]", line.lower())}
-    chosen = (name.strip().lower() for name in (source.options.text_field, source.options.spans_key) if name)
     found = []
-    for name in (*chosen, *_KNOWN_COLUMNS):
+    for name in (*_chosen_columns(source), *_KNOWN_COLUMNS):
         header = find_header(lines, name) if name in cells else None
         if header and len(header.cells) > 1 and matching_names(header.cells, name):
             found.append(header)
@@ -119,6 +121,7 @@ def sentence_columns(source: Source) -> tuple[str, int, int] | None:
 
 
 def looks_like_table(source: Source) -> bool:
+    """Whether the rows hold whole texts or entities, and not a token each."""
     header = _header(source)
     names = set(names_of(header)) if header else set()
     # A column file may also give each token's offsets, but it has a tag on each line.
@@ -136,7 +139,7 @@ def find_columns(source: Source) -> Header:
     header, sentences = _header(source), sentence_columns(source)
     names = set(names_of(header)) if header else set()
     is_known = names & set(TAG_KEYS) and names & {*TEXT_KEYS, *TOKEN_KEYS}
-    is_chosen = (source.options.spans_key or "").lower() in names
+    is_chosen = header and source.options.spans_key and matching_names(header.cells, source.options.spans_key)
     if header and (sentences is None or is_known or is_chosen):
         return header
     if sentences is None:
@@ -148,9 +151,6 @@ def find_columns(source: Source) -> Header:
             cells = [{text: "text", tags: "tags"}.get(i, "") for i in range(len(cells))]
             return Header(max(top - 1, 0), top, cells, separator, padded=False)
     raise source.error("expected a sentence and its tags on each row", 1)
-
-
-_LITERAL = re.compile(r"""\[\s*(?:[{(\["']|-?[0-9]|\]$)|\{\s*(?:["']|\}$)""")
 
 
 def _value(name: str, cell: str, line: int, source: Source) -> Any:
@@ -183,6 +183,7 @@ def _records(source: Source) -> Iterator[Record]:
     )
     lines = enumerate(io.StringIO(source.text, newline=""), 1)
     names = dict(zip(column_names(header.cells), names_of(header), strict=True))
+    names |= {title: title.lower() for title in names if title.lower() in _chosen_columns(source)}
     for cells, line in source.well_formed(read_table(lines, header, quoted=bool(quoted))):
         fields = {name: _value(name, cells.get(title, ""), line, source) for title, name in names.items()}
         yield Record(fields, line)
@@ -267,6 +268,7 @@ def _fill_blank_lists(records: list[Record], source: Source) -> None:
 
 
 def parse_table(source: Source) -> Iterator[Document]:
+    """Read a CSV or TSV file of records."""
     records = list(_records(source))
     if records and records[0].fields.keys() >= _COMPREHEND_COLUMNS and "text" not in records[0].fields:
         records = _with_texts(records, source)

@@ -24,7 +24,7 @@ _CHUNKS = frozenset(
 
 
 class Tag(NamedTuple):
-    """`role` is B, I, E, S, O, or ? for unknown."""
+    """A token's tag. `role` is B, I, E, S, O, or ? for unknown."""
 
     role: str
     label: str = ""
@@ -62,6 +62,7 @@ def is_tag(value: str) -> bool:
 
 
 def label_of(value: str) -> str:
+    """The label in a tag such as B-PER, or an empty string."""
     return (_parse(value) or OUTSIDE).label
 
 

@@ -33,6 +33,7 @@ def token_key(record: Record) -> str | None:
 
 
 def tag_key(record: Record) -> str | None:
+    """The key of the record's list with a tag for each token, if it has one."""
     for key in TAG_KEYS:
         tags = record.fields.get(key)
         if isinstance(tags, list) and tags and not isinstance(tags[0], dict | list):

@@ -170,7 +170,9 @@ def flatten_argilla(record: Record) -> Record:
     """A record of Argilla's nested export as its flat export has it. Any other record is unchanged."""
     match record.fields:
         case {"fields": dict(texts), "responses": dict(responses)}:
-            flat = {key: record.fields[key] for key in ("id", "status") if key in record.fields}
+            flat: dict[str, Any] = {
+                key: record.fields[key] for key in ("id", "status") if key in record.fields
+            }
             flat |= lower_keys(texts)
         case _:
             return record

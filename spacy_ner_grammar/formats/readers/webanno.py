@@ -57,6 +57,7 @@ class _Sentence:
 
 
 def looks_like_webanno(source: Source) -> bool:
+    """Whether the file declares itself as WebAnno TSV 3."""
     return any(_FORMAT.match(line.lstrip(' "')) for line in source.sample[:10])
 
 
@@ -167,6 +168,7 @@ def project_version(source: Source) -> Version:
 
 
 def parse_webanno(source: Source) -> Iterator[Document]:
+    """Read the file's one document, with the entities of one layer."""
     features, sentences = _read(source)
     column = label_feature(features, source)
     for layer in dict.fromkeys(feature.layer for feature in features):
