@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
+from ..runtime.units import INVISIBLE
 from .document import Document, Mention, Range, Rule
 from .readers.tags import UNKNOWN
 from .source import Source, show
@@ -20,11 +21,18 @@ def check_nesting(ranges: Iterable[tuple[int, int, int | None]], source: Source)
             raise source.error(f"more than the limit of {MAX_NESTING} entities overlap", line)
 
 
+def _is_blank(character: str) -> bool:
+    return character.isspace() or character in INVISIBLE
+
+
 def _trimmed(fragments: Iterable[Range], text: str) -> Iterator[Range]:
     for start, end in fragments:
-        part = text[start:end]
-        if part.strip():
-            yield end - len(part.lstrip()), start + len(part.rstrip())
+        while start < end and _is_blank(text[start]):
+            start += 1
+        while start < end and _is_blank(text[end - 1]):
+            end -= 1
+        if start < end:
+            yield start, end
 
 
 def _merged(fragments: Iterable[Range], text: str) -> tuple[Range, ...]:
@@ -39,7 +47,7 @@ def _merged(fragments: Iterable[Range], text: str) -> tuple[Range, ...]:
 
 
 def clean(document: Document, source: Source) -> Document:
-    """Leave distinct entities with no whitespace at their edges, by start and then longest first.
+    """Leave distinct entities with nothing blank at their edges, by start and then longest first.
 
     A span whose label is a mark for unknown is no entity: it says that its text was not annotated.
     """

@@ -71,18 +71,18 @@ def _with_whitespace(tokens: Sequence[Range], text: str) -> list[Range]:
 
 
 def _grammar(document: Document, tokens: Sequence[Range]) -> dict[str, Any]:
-    """The Doc's keyword arguments. A whitespace token in a parsed sentence hangs on the token before it."""
+    """The Doc's keyword arguments. Whitespace, or a piece cut from a word, hangs on the word before it."""
     own = document.tokens or []
-    position = {token: i for i, token in enumerate(tokens)}
+    position = {start: i for i, (start, _) in enumerate(tokens)}
     rows = [Grammar()] * len(tokens)
     heads: list[int | None] = [None] * len(tokens)
     for i, grammar in enumerate(document.grammar):
-        at = position[own[i]]
+        at = position[own[i][0]]
         rows[at] = grammar
         if grammar.dep:
-            heads[at] = position[own[i + grammar.head]]
-            if at + 1 < len(tokens) and (i + 1 == len(own) or own[i + 1] != tokens[at + 1]):
-                rows[at + 1], heads[at + 1] = Grammar(dep="dep"), at
+            heads[at] = position[own[i + grammar.head][0]]
+            for extra in range(at + 1, position[own[i + 1][0]] if i + 1 < len(own) else len(tokens)):
+                rows[extra], heads[extra] = Grammar(dep="dep"), at
     columns: dict[str, list] = {
         "lemmas": [row.lemma for row in rows],
         "pos": [row.pos for row in rows],

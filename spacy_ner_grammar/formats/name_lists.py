@@ -1,14 +1,18 @@
 """Lists of names: a table of name and label, or the patterns of spaCy's `entity_ruler`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import InputError
-from ..runtime.names import LONGEST_NAME, Name
 from .collection import SUFFIXES, InputFile, Reject, read_file
 from .records import matching_names
 from .streams import suffix_of
+
+if TYPE_CHECKING:
+    from ..runtime.gazetteer import Name
 
 NAME_LIST_SUFFIXES = (".csv", ".tsv", ".jsonl")
 _NAME_FIELDS = ("pattern", "name", "text")
@@ -55,26 +59,27 @@ def read_patterns(path: Path) -> list[dict[str, Any]]:
     ]
 
 
-def _spelled_out(tokens: list, label: str) -> Name | None:
-    """The name that a token pattern stands for, if it is only words."""
-    if not all(isinstance(token, dict) and len(token) == 1 for token in tokens):
-        return None
-    keys, words = zip(*((key.upper(), word) for token in tokens for key, word in token.items()), strict=True)
+def _spelled_out(pattern: str | list) -> tuple[str, bool]:
+    """The name that a pattern stands for, and whether it ignores case. Empty if it is more than words."""
+    if isinstance(pattern, str):
+        return pattern, False
+    if not all(isinstance(token, dict) and len(token) == 1 for token in pattern):
+        return "", False
+    keys, words = zip(*((key.upper(), word) for token in pattern for key, word in token.items()), strict=True)
     if not set(keys) <= {"ORTH", "TEXT", "LOWER"} or not all(isinstance(word, str) for word in words):
-        return None
-    return Name(" ".join(words), label, any_case="LOWER" in keys)
+        return "", False
+    return " ".join(words), "LOWER" in keys
 
 
 def read_names(path: Path) -> Iterator[Name]:
-    """The list as plain names. A token pattern that uses LOWER matches in any letter case."""
-    for pattern, label, _, line in _entries(path):
-        name = Name(pattern, label) if isinstance(pattern, str) else _spelled_out(pattern, label)
-        if name is None or not name.text.strip():
-            raise InputError(
-                "this pattern is more than words (ORTH, TEXT or LOWER): give it to an entity_ruler",
-                path,
-                line,
-            )
-        if len(name.text) > LONGEST_NAME:
+    """The list as a gazetteer's names. A token pattern that uses LOWER matches in any letter case."""
+    from ..runtime.gazetteer import LONGEST_NAME, Name
+
+    for pattern, label, name_id, line in _entries(path):
+        text, any_case = _spelled_out(pattern)
+        if not text.strip():
+            message = "this pattern is more than words (ORTH, TEXT or LOWER): give it to an entity_ruler"
+            raise InputError(message, path, line)
+        if len(text) > LONGEST_NAME:
             raise InputError(f"a name may have {LONGEST_NAME} characters at most", path, line)
-        yield name
+        yield Name(text, label, any_case, name_id)

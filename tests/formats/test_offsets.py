@@ -84,3 +84,19 @@ def test_a_docbin_with_gold_under_another_key(read, blank):
     with pytest.raises(InputError, match=r"keys found are \['gold'\]"):
         read("a.spacy", data)
     assert entities(*read("a.spacy", data, spans_key="gold")[0]) == [("Kari", "PER")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", jsonl({"text": "i \u200eBodø\u200b nå", "spans": [[2, 8, "LOC"]]})),
+        ("a.conll", "i O\n\u200b B-LOC\nBodø\u00ad I-LOC\n"),
+        (
+            "a.conllu",
+            "1\ti\t_\t_\t_\t_\t2\tcase\t_\tner=O\n2\t\u200eBodø\u200b\t_\t_\t_\t_\t0\troot\t_\tner=B-LOC\n",
+        ),
+    ],
+    ids=["offsets", "tags", "treebank"],
+)
+def test_invisible_characters_at_an_entitys_edge_are_trimmed(read, name, content):
+    assert entities(*read(name, content)[0]) == [("Bodø", "LOC")]
