@@ -14,9 +14,9 @@ from ..errors import InputError
 from ..evaluation.predicting import INPUT_NAMES
 from ..pipeline.base import EntityPipe
 from ..pipeline.provenance import META_KEY, read_provenance
-from ..runtime.calibration import Calibration
-from ..runtime.cascade.component import Cascade
+from ..runtime.cascading import Cascade
 from ..runtime.exported.component import ExportedPipe
+from ..runtime.learned import Calibration
 from ..runtime.scoring import METRICS
 from .arguments import normal_version
 

@@ -17,16 +17,14 @@ from ..files import locked_folder, replacing_folder
 from ..pipeline.loading import find_pipeline, load_pipeline
 from ..pipeline.provenance import read_provenance
 from ..progress import progress_bar
-from ..runtime.calibration import Calibration
 from ..runtime.candidates import LEAST_PROBABILITY
-from ..runtime.cascade.component import Cascade
-from ..runtime.cascade.excerpts import choose_excerpts, find_disputes
+from ..runtime.cascading import Cascade, choose_excerpts, find_disputes
+from ..runtime.learned import Calibration
 from ..runtime.saving import save_pipeline
 from ..runtime.scoring import Counts
 from .arguments import check_cascade_arguments
-from .assembly import export_pipeline, has_trained_component
+from .assembly import assemble, export_pipeline, has_trained_component
 from .card import Measurement, disown_borrowed_meta, own_labels, record_measurements
-from .cascading.assembly import assemble
 from .held_out import (
     HeldOut,
     Predictions,
@@ -233,7 +231,7 @@ class _Tuner:
 
     def threshold_for(self, share: float) -> float:
         """The lowest threshold at which at most this share of the tokens is escalated."""
-        uncertainties = {dispute.doubt for disputes in self._disputes for dispute in disputes}
+        uncertainties = {dispute.uncertainty for disputes in self._disputes for dispute in disputes}
         thresholds = sorted({0.0, *uncertainties, NEVER})
         index = bisect_left(thresholds, True, key=lambda threshold: self._share_at(threshold) <= share)
         if thresholds[index] in (0.0, NEVER):
@@ -243,7 +241,7 @@ class _Tuner:
 
     def _run(self, threshold: float) -> Predictions:
         self.component.cfg["doubt_threshold"] = threshold
-        self.component.n_tokens = self.component.n_reread = 0
+        self.component.n_tokens = self.component.n_escalated = 0
         return predict(self._nlp, self._data.sentences, self.labels)
 
     def _point(self, threshold: float, predictions: Predictions) -> Point:

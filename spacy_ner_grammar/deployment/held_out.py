@@ -15,7 +15,7 @@ from spacy.vocab import Vocab
 from ..evaluation.gold import GoldSource, Sentence, gold_sentences, read_gold
 from ..evaluation.predicting import disabled_components, make_input, passages, usable_sentences
 from ..pipeline.provenance import META_KEY, Provenance, read_provenance, record_training
-from ..runtime.cascade.component import SECOND
+from ..runtime.cascading import SECOND
 from ..runtime.entities import Entity, output_key, read_entities
 from ..runtime.scoring import Counts
 from .arguments import paths_in

@@ -19,7 +19,7 @@ from .. import errors
 from ..files import scratch_beside
 from ..pipeline.provenance import META_KEY
 from ..runtime.exported.component import PACKAGE
-from ..runtime.exported.parts import TRANSFORMER
+from ..runtime.exported.model import TRANSFORMER
 from ..runtime.saving import save_pipeline
 from .card import DISTRIBUTION, model_card, name_package, without_paths
 from .held_out import stage_folders

@@ -16,9 +16,9 @@ from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.deployment.card import model_card
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.formats import write_docs
-from spacy_ner_grammar.runtime.calibration import Calibration
-from spacy_ner_grammar.runtime.candidates import LEAST_PROBABILITY
-from spacy_ner_grammar.runtime.cascade.component import FORMAT_VERSION, candidates_of
+from spacy_ner_grammar.runtime.candidates import find_candidates
+from spacy_ner_grammar.runtime.cascading import FORMAT_VERSION
+from spacy_ner_grammar.runtime.learned import Calibration
 
 RELEASED = Path(__file__).parent / "released" / "cascades"  # Never made again.
 
@@ -138,7 +138,7 @@ def test_it_survives_bytes_pickling_and_saving_again_and_is_a_slow_stage_itself(
         assert tiny.found(copy(text), factory, 6) == tiny.found(nlp(text), factory, 6) != []
     three = spacy.load(cascade(stages / "fast", result.path, tmp_path / "three", share=1).path)
     pipelines = spacy.load(stages / "fast"), nlp, three
-    first, second, joined = (candidates_of(each, [text], LEAST_PROBABILITY)[0] for each in pipelines)
+    first, second, joined = (find_candidates(each, [text])[0][1] for each in pipelines)
     likeliest = max(joined, key=joined.get)
     assert second[likeliest] > first[likeliest] + 0.1
     assert joined[likeliest] == pytest.approx((first[likeliest] + second[likeliest]) / 2)

@@ -19,7 +19,7 @@ from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.files import locked_folder
 from spacy_ner_grammar.formats import write_docs
 from spacy_ner_grammar.pipeline.provenance import read_provenance
-from spacy_ner_grammar.runtime.calibration import Calibration
+from spacy_ner_grammar.runtime.learned import Calibration
 
 pytestmark = pytest.mark.slow
 

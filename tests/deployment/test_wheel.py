@@ -149,3 +149,25 @@ nlp = nb_norg.load()
 print([entity.text for entity in nlp("Kari Holm bor i Bodø nå .").ents], nlp.get_pipe("cascade").share)
 """
     assert tiny.python("-c", script).strip() == "['Kari Holm', 'Bodø'] 1.0"
+
+
+def test_a_cascade_of_refitted_exports_gets_a_wheel_with_its_held_out_score(
+    export_of, damaged, as_run, tmp_path
+):
+    trained, exported = export_of("norg")
+    gold = [tiny.gold_doc(spacy.blank("nb"), text, found) for text, found in tiny.CORPORA["norg"]]
+    splits = {"train": gold[:1], "dev": gold[1:]}
+    stage = as_run(exported.path, tmp_path / "run", **splits, is_refitted=True)
+    as_run(trained, tmp_path / "run" / "held-out", **splits)
+    damaged.add(True)  # So the twin finds nothing, if it is exported as the stage was.
+    made = spacy_ner_grammar.cascade(stage, stage, tmp_path / "cascade", curve=())
+    (made.path / "notes.txt").write_text("mine")
+
+    result = spacy_ner_grammar.export(made.path, tmp_path / "copy", wheel=tmp_path / "wheels")
+    assert made.f1 == result.f1 == 0 and len(result.load()(gold[0].text).ents) == 2
+    card = (tmp_path / "wheels" / "nb_norg-1.0.0.md").read_text(encoding="utf-8")
+    assert "| dev | raw text | 0.0 | 0.0 | 0.0 |" in card and "then refitted" in card
+    with zipfile.ZipFile(result.wheel) as wheel:
+        assert not [
+            name for name in wheel.namelist() if "notes" in name or bytes(tmp_path) in wheel.read(name)
+        ]
