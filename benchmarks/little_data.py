@@ -12,7 +12,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_ner_grammar import add_names, evaluate, train
-from spacy_ner_grammar.cli.training_setup import parse_overrides
+from spacy_ner_grammar.cli.from_options import parse_overrides
 from spacy_ner_grammar.formats import read_docs
 
 app = typer.Typer(add_completion=False)

@@ -46,7 +46,7 @@ def draw(points: dict[str, tuple[float, float]], output: Path) -> None:
 
 def main(
     corpus: Annotated[Path, typer.Argument(help="A folder with train.spacy and test.spacy.")],
-    models: Annotated[list[str], typer.Argument(help="NAME=PIPELINE each. The first is the peer.")],
+    models: Annotated[list[str], typer.Argument(help="NAME=PIPELINE each. The first is the baseline.")],
     labels: Annotated[str | None, typer.Option(help="As for `evaluate`.")] = None,
     output: Path = Path("docs/speed.png"),
 ) -> None:
@@ -63,9 +63,9 @@ def main(
         speed = read_for(nlp, test, TIMED_SECONDS)
         f1 = 100 * evaluate(nlp, corpus / "test.spacy", labels=labels).figures["overall"]["f1"]
         measured[name] = speed, f1
-        peer_speed = next(iter(measured.values()))[0]
-        print(f"| {name} | {f1:.1f} | {speed:,.0f} | {speed / peer_speed:.2f}× |", flush=True)
-    draw({name: (speed / peer_speed, f1) for name, (speed, f1) in measured.items()}, output)
+        baseline_speed = next(iter(measured.values()))[0]
+        print(f"| {name} | {f1:.1f} | {speed:,.0f} | {speed / baseline_speed:.2f}× |", flush=True)
+    draw({name: (speed / baseline_speed, f1) for name, (speed, f1) in measured.items()}, output)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Our pipeline's speed, start-up and memory beside a peer's. docs/export.md gives the method. Linux only."""
+"""Our pipeline's speed, start-up and memory beside a baseline's. docs/export.md gives the method. Linux only."""
 
 import json
 import lzma
@@ -91,8 +91,8 @@ def flatten(batches: Batches) -> list[str]:
     return [text for batch in batches for text in batch]
 
 
-def row(name: str, ours: str, peer: str, ratio: float, spread: str = "") -> None:
-    print(f"| {name} | {ours} | {peer} | {ratio:.2f}× | {spread} |", flush=True)
+def row(name: str, ours: str, baseline: str, ratio: float, spread: str = "") -> None:
+    print(f"| {name} | {ours} | {baseline} | {ratio:.2f}× | {spread} |", flush=True)
 
 
 def throughput(name: str, sides: list[Side], batches: Batches, counter: Side | None) -> float:
@@ -100,9 +100,9 @@ def throughput(name: str, sides: list[Side], batches: Batches, counter: Side | N
     turns = [batches[i::N_TURNS] for i in range(N_TURNS)]
     seconds = np.array([[side("batches", turn) for side in sides] for turn in turns])
     texts = flatten(batches)
-    ours, peer = (counter("count", texts) if counter else sum(map(len, texts))) / seconds.sum(axis=0)
+    ours, baseline = (counter("count", texts) if counter else sum(map(len, texts))) / seconds.sum(axis=0)
     halves = [half[:, 1].sum() / half[:, 0].sum() for half in (seconds[::2], seconds[1::2])]
-    row(name, f"{ours:,.0f}", f"{peer:,.0f}", ours / peer, "{:.2f}, {:.2f}".format(*halves))
+    row(name, f"{ours:,.0f}", f"{baseline:,.0f}", ours / baseline, "{:.2f}, {:.2f}".format(*halves))
     return ours
 
 
@@ -110,19 +110,19 @@ def latency(sides: list[Side], texts: list[str]) -> None:
     turns = [texts[i::N_TURNS] for i in range(N_TURNS)]
     seconds = np.hstack([[side("one_by_one", turn) for side in sides] for turn in turns])
     for name, percent in ("median", 50), ("99th percentile", 99):
-        ours, peer = 1000 * np.percentile(seconds, percent, axis=1)
-        row(f"One sentence, ms, {name}", f"{ours:.2f}", f"{peer:.2f}", peer / ours)
+        ours, baseline = 1000 * np.percentile(seconds, percent, axis=1)
+        row(f"One sentence, ms, {name}", f"{ours:.2f}", f"{baseline:.2f}", baseline / ours)
 
 
 def start_up(sides: list[Side], text: str, n_starts: int) -> None:
     seconds = [[side.start(text) for side in sides] for _ in range(n_starts)]
-    ours, peer = map(statistics.median, zip(*seconds, strict=True))
-    row("Import, load and first sentence, s", f"{ours:.2f}", f"{peer:.2f}", ours / peer)
+    ours, baseline = map(statistics.median, zip(*seconds, strict=True))
+    row("Import, load and first sentence, s", f"{ours:.2f}", f"{baseline:.2f}", ours / baseline)
 
 
 def memory(name: str, sides: list[Side]) -> None:
-    ours, peer = (side("megabytes") for side in sides)
-    row(f"Resident MB, {name}", f"{ours:,.0f}", f"{peer:,.0f}", ours / peer)
+    ours, baseline = (side("megabytes") for side in sides)
+    row(f"Resident MB, {name}", f"{ours:,.0f}", f"{baseline:,.0f}", ours / baseline)
 
 
 def stages(ours: Side, batches: Batches) -> float:
@@ -162,27 +162,30 @@ def our_side(model: str, python: Path, stack: ExitStack) -> Side:
 
 def main(
     model: Annotated[str, Argument(help="Our pipeline: a name, a folder or an exported wheel.")],
-    peer: Annotated[str, Argument(help="The peer: a name or a folder.")],
+    baseline: Annotated[str, Argument(help="The baseline: a name or a folder.")],
     data: Annotated[
         Path, Argument(exists=True, help="Documents that neither has seen: .jsonl or .jsonl.xz.")
     ],
-    only: Annotated[str | None, Option(help="Load no other component of the peer.")] = None,
+    only: Annotated[str | None, Option(help="Load no other component of the baseline.")] = None,
     words: Annotated[int, Option(min=100, help="Words for each row; in Chinese, characters.")] = 120_000,
     warm_up: Annotated[int, Option(min=0, help="Other words that both read first.")] = 600_000,
     python: Annotated[Path, Option(help="The interpreter for our side.")] = Path(sys.executable),
-    peer_python: Annotated[Path | None, Option(help="The peer's. Default: the same.")] = None,
+    peer_python: Annotated[Path | None, Option(help="The baseline's. Default: the same.")] = None,
     starts: Annotated[int, Option(min=1, help="How many times to start each side.")] = N_STARTS,
     trained: Annotated[Path | None, Option(help="Our trained pipeline, to count its arithmetic.")] = None,
 ) -> None:
-    peer_folder = find_pipeline(peer)
-    chinese = json.loads((peer_folder / "meta.json").read_bytes())["lang"] == "zh"
+    baseline_folder = find_pipeline(baseline)
+    chinese = json.loads((baseline_folder / "meta.json").read_bytes())["lang"] == "zh"
     texts, unit = Texts(data, chinese=chinese), "Characters" if chinese else "Words"
     with ExitStack() as stack:
-        sides = [our_side(model, python, stack), Side(peer_python or python, str(peer_folder), only, None)]
+        sides = [
+            our_side(model, python, stack),
+            Side(peer_python or python, str(baseline_folder), only, None),
+        ]
         for side in sides:
             stack.callback(side.close)
         counter = None if chinese else sides[0]
-        print("| | Ours | Peer | Ratio | In each half |\n|---|--:|--:|--:|--:|")
+        print("| | Ours | Baseline | Ratio | In each half |\n|---|--:|--:|--:|--:|")
         start_up(sides, texts.take("sentences", 1)[0][0], starts)
         memory("loaded", sides)
         throughput(f"{unit} a second, just loaded", sides, texts.take("sentences", words // 3), counter)
@@ -194,7 +197,7 @@ def main(
         latency(sides, flatten(texts.take("sentences", words // 4)))
         memory("at the end", sides)
         with_torch = [
-            name for name, side in zip(("Ours", "The peer"), sides, strict=True) if side("has_torch")
+            name for name, side in zip(("Ours", "The baseline"), sides, strict=True) if side("has_torch")
         ]
         network_share = stages(sides[0], texts.take("sentences", words))
         if trained:

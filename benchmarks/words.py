@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from spacy_ner_grammar import evaluate
 from spacy_ner_grammar.pipeline.loading import load_pipeline
 from spacy_ner_grammar.training.result import BEST, read_history
-from spacy_ner_grammar.training.silver.index import SilverIndex
+from spacy_ner_grammar.training.silver_corpus import SilverIndex
 
 SPLITS = "dev", "test"
 

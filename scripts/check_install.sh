@@ -26,7 +26,8 @@ for way in "$@"; do
     *) echo "The ways are wheel and git, not $way." >&2 && exit 2 ;;
     esac
 
-    cp "$project"/assets/sample/{train,dev}.conllu "$project/project.yml" .
+    # The workflow needs project.yml and its scripts. The package itself comes only from the installation.
+    cp -r "$project"/assets/sample/{train,dev}.conllu "$project"/{project.yml,scripts} .
     venv/bin/ner-grammar train train.conllu dev.conllu --lang nb --base none --grammar none \
         --output out --training.max_steps 75
     venv/bin/python -m spacy project run package . --vars.pipeline out/model-best

@@ -1,1 +1,1 @@
-"""The steps of the `spacy project` workflows in project.yml."""
+# MOVED

@@ -8,28 +8,21 @@ from pathlib import Path
 
 import pytest
 import spacy
+import srsly
 from spacy.tokens import DocBin
 from spacy.util import registry
 
-from spacy_ner_grammar.cli import project
-from spacy_ner_grammar.distillation import steps
-from spacy_ner_grammar.distillation.texts import read_texts
+from scripts import __main__ as commands
+from scripts.ablations import PAPERS, Ablation, paper_runs
+from scripts.runs import Run
+from scripts.writing import write_rows
 from spacy_ner_grammar.evaluation import evaluate_pipeline
 from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.models.table import MODELS
-from spacy_ner_grammar.training.config.fitting import override, shipped_config
-from spacy_ner_grammar.training.job import train_pipeline
-from spacy_ner_grammar.workflows.ablations import PAPERS, paper_runs
-from spacy_ner_grammar.workflows.experiments import Experiment
-from spacy_ner_grammar.workflows.tables import write_rows
+from spacy_ner_grammar.training.configuring import override, shipped_config
 
 pytestmark = pytest.mark.slow
 DOCS = Path(__file__).parents[2] / "docs"
-
-
-def train_briefly(job):
-    job.overrides["training.max_steps"] = 20
-    return train_pipeline(job)
 
 
 @pytest.fixture
@@ -44,44 +37,35 @@ def checkout(tmp_path, monkeypatch, sample, base):
     (tmp_path / "pipelines/nb_core_news_md/nb_core_news_md-0").symlink_to(base)
     for name in "corpora", "pipelines":
         monkeypatch.setenv(f"NER_GRAMMAR_{name.upper()}", str(tmp_path / name))
-    run_job = project.run_job
-    monkeypatch.setattr(project, "run_job", lambda job, _: run_job(job, ["--training.max_steps", "20"]))
-    monkeypatch.setattr(steps, "train_pipeline", train_briefly)
-    monkeypatch.chdir(tmp_path)
-    project.prepare("norg", "norne-nob", "none")
+    monkeypatch.setenv("SPACY_CONFIG_OVERRIDES", "--training.max_steps 20")
+    commands.prepare("norg", "norne-nob", "none")
     return tmp_path
-
-
-def table(page, name):
-    lines = page.read_text("utf-8").split(f"<!-- {name} -->\n")[1].split("\n\n")[0].splitlines()
-    head, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
-    return [dict(zip(head, row, strict=True)) for row in rows]
 
 
 def figures(run, split):
     nlp = spacy.load(run.output / "model-best")
-    return evaluate_pipeline(nlp, read_docs(run.data / f"{split}.spacy", nlp)[0], given=run.inputs[0])
+    return evaluate_pipeline(nlp, read_docs(run.data(split), nlp)[0], given=run.inputs[0])
 
 
-def test_the_benchmark_gives_the_scorers_figures_for_every_finished_model(checkout):
+def test_the_benchmark_gives_the_scorers_figures_for_every_finished_model(checkout, table):
     page = Path(shutil.copy(DOCS / "results.md", checkout))
-    project.distill("norg", "norne-nob", "paper", "default", 0)
-    project.benchmark("norne-nob", "none", 1, page)
+    commands.distill("norg", "norne-nob", "paper", "default", 0)
+    commands.benchmark("norne-nob", "none", 1, page)
     row, documents = table(page, "benchmark")
     assert (row["Input"], documents["Input"]) == ("raw text", "whole documents")
-    nlp = spacy.load(Experiment("norg").output / "model-best")
-    whole = evaluate_pipeline(nlp, read_docs(Experiment("norg").data / "test.spacy", nlp)[0], documents=True)
+    nlp = spacy.load(Run("norg").output / "model-best")
+    whole = evaluate_pipeline(nlp, read_docs(Run("norg").data("test"), nlp)[0], documents=True)
     assert documents["Default"].split("<br>")[0] == f"{100 * whole['overall']['f1']:.1f}"
     assert len(list(checkout.glob("benchmarks/records/norne-nob/*.json"))) == 3
     for config in "stock", "default", "distilled":
-        f1 = 100 * figures(Experiment("norg", config=config), "test")["overall"]["f1"]
+        f1 = 100 * figures(Run("norg", config=config), "test")["overall"]["f1"]
         assert row[config.title()].split("<br>")[0] == f"{f1:.1f}"
     assert not row["Default"].startswith("0.0")
 
-    student = Experiment("norg", config="distilled").output
+    student = Run("norg", config="distilled").output
     assert "NorNE Nynorsk" in str(json.loads((student / "model-best/meta.json").read_bytes())["sources"])
     vocab = spacy.blank("nb").vocab
-    taught = set(read_texts(student / "silver.jsonl"))
+    taught = {row["text"] for row in srsly.read_jsonl(student / "silver.jsonl")}
     related, test = (
         {doc.text.strip() for path in paths for doc in DocBin().from_disk(path).get_docs(vocab)}
         for paths in (
@@ -93,26 +77,26 @@ def test_the_benchmark_gives_the_scorers_figures_for_every_finished_model(checko
     assert taught and taught <= related and not taught & test
 
 
-def test_a_paper_gets_each_row_as_it_ends_and_then_its_plots(checkout, monkeypatch):
+def test_a_paper_gets_each_row_as_it_ends_and_then_its_plots(checkout, table, monkeypatch):
     page = Path(shutil.copy(DOCS / "papers.md", checkout))
     (runs,), (_, grammars) = PAPERS["norg"].values()
     runs = [run for run in runs if run.name in ("whole", "lstm")]
     monkeypatch.setitem(PAPERS, "norg", {"norg": [runs], "grammar": [grammars[::2]]})
     write_rows(page, "norg", [[run.title, "", "earlier", "earlier", ""] for run in runs])
-    train = project.run_job
+    train = Ablation.train
 
-    def stop_at_the_second(job, extra):
-        if job.output == runs[1].output:
+    def stop_at_the_second(run, gpu_id):
+        if run.output == runs[1].output:
             raise KeyboardInterrupt
-        train(job, extra)
+        train(run, gpu_id)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(project, "run_job", stop_at_the_second)
-        project.ablate("norg", 0, page)
+        patch.setattr(Ablation, "train", stop_at_the_second)
+        commands.ablate("norg", 0, page)
     assert [row["Strict"] == "earlier" for row in table(page, "norg")] == [False, True]
     assert not (checkout / "norg-curves.png").exists()
 
-    project.ablate("norg", 0, page)
+    commands.ablate("norg", 0, page)
     for run, row in zip(runs, table(page, "norg"), strict=True):
         found = figures(run, "dev")
         expected = (f"{100 * found[group]['f1']:.1f}" for group in ("boundary_only", "overall"))
@@ -125,12 +109,20 @@ def test_a_paper_gets_each_row_as_it_ends_and_then_its_plots(checkout, monkeypat
 def test_every_ablation_is_a_valid_model_of_its_own(model):
     runs, seen, name = paper_runs(model, 0), set(), MODELS[model].factory
     for run in runs:
-        block = override(shipped_config(model, run.config), run.job(-1).overrides)["components"][name][
-            "model"
-        ]
-        settings = registry.resolve({"model": block})["model"].shim.blueprint
-        seen.add((settings, run.grammar))
+        block = override(shipped_config(model, run.config), run.overrides())["components"][name]["model"]
+        settings = registry.resolve({"model": block})["model"].settings
+        seen.add((repr(settings), run.grammar))
     assert len(seen) == len(runs)
+
+
+def test_every_ablation_of_norg_is_the_first_architecture_as_the_page_says():
+    for run in paper_runs("norg", 0):
+        config = override(shipped_config("norg", run.config), run.overrides())
+        model, reader = config["components"]["norg"]["model"], config["corpora"]["train"]
+        assert model["@architectures"].endswith("NorG.v1") and model["words"]["@misc"].endswith("Words.v1")
+        assert not model["words"].get("pieces")
+        assert not any(map(reader.get, ["augmenter", "passage_tokens", "upstream_dropout"]))
+        assert run.output.parent.name == "ablations"
 
 
 def test_a_run_in_two_tables_is_plotted_under_its_first_title():

@@ -3,38 +3,32 @@ import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
+from scripts.benchmark import CellRecord, RunRecord, benchmark_rows, pack_counts, time_text, write_table
+from scripts.runs import count
+from scripts.writing import f1_text, gain_text, mean_and_deviation, write_rows
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.runtime.entities import Entity
-from spacy_ner_grammar.workflows.benchmark import benchmark_rows, time_text, write_table
-from spacy_ner_grammar.workflows.experiments import Experiment
-from spacy_ner_grammar.workflows.records import CellRecord, RunRecord, pack_counts
-from spacy_ner_grammar.workflows.tables import difference_cell, f1_cell, write_rows
+from spacy_ner_grammar.runtime.scoring import Counts
 
 A, B = Entity(((0, 1),), "A"), Entity(((2, 3),), "B")
 ROOT = Path(__file__).parents[2]
 HEAD = "Before\n\n<!-- benchmark -->\n| Corpus | F1 |\n|---|---|\n"
 
 
-def history(folder, *scores):
-    folder.mkdir(parents=True)
-    rows = [{"score": score, "seconds": 10 * (i + 1)} for i, score in enumerate(scores)]
-    (folder / "history.json").write_text(json.dumps(rows))
-    return folder
-
-
 def test_seeds_give_a_mean_and_a_spread_and_the_difference_is_paired():
-    gold, half, wrong = ([entities] * 10 for entities in ({A, B}, {A}, {A, B._replace(label="A")}))
-    assert f1_cell(gold, [gold, wrong]) == "75.0 ± 35.4 (2)"
-    assert difference_cell(gold, [gold, wrong], [half] * 3) == "+8.3 [8.3, 8.3]"
-    uneven = [{A, B}, set()] * 5
-    assert (f1_cell(gold, [uneven]), difference_cell(gold, [uneven], [uneven])) == ("66.7", "+0.0 [0.0, 0.0]")
+    gold = [{A, B}] * 10
+    answers = gold, [{A}] * 10, [{A, B._replace(label="A")}] * 10, [{A, B}, set()] * 5
+    right, half, wrong, uneven = (count(found, gold) for found in answers)
+    assert f1_text(*mean_and_deviation([right, wrong]), 2) == "75.0 ± 35.4 (2)"
+    assert gain_text([right, wrong], [half] * 3) == "+8.3 [8.3, 8.3]"
+    assert f1_text(*mean_and_deviation([uneven]), 1) == "66.7"
+    assert gain_text([uneven], [uneven]) == "+0.0 [0.0, 0.0]"
 
 
 def record(config, seed=0, correct=1, settings="a", day=1, scores=(0.5,), **fields):
-    counts = np.array([[correct, 2 - correct, 0]] * 10)
+    counts = [Counts(correct, predicted=correct, gold=2)] * 10
     curve = [[10 * (i + 1), score] for i, score in enumerate(scores)]
     fields = {"gpu": False, "parser_seconds": 0} | fields
     return RunRecord(
@@ -52,7 +46,7 @@ def row(folder, *records):
     return benchmark_rows(folder)[0]
 
 
-def test_training_time_runs_to_the_peers_best_includes_our_parser_and_leaves_out_gpus():
+def test_training_time_runs_to_the_baselines_best_includes_our_parser_and_leaves_out_gpus():
     ours, stock = record("default", scores=[0.5, 0.7, 0.9]), record("stock", scores=[0, 0, 0, 0.7, 0.6])
     assert time_text([ours], [stock]) == "0.50×"
     assert time_text([replace(ours, parser_seconds=20)], [stock]) == "1.00×"
@@ -71,7 +65,7 @@ def test_one_new_seed_never_hides_a_cell_of_three(tmp_path):
     assert row(tmp_path, *new)[3] == "100.0 ± 0.0 (3)<br><sub>c2</sub>"
 
 
-def test_a_gain_has_an_interval_only_where_the_peer_has_counts(tmp_path):
+def test_a_gain_has_an_interval_only_where_the_baseline_has_counts(tmp_path):
     summary = CellRecord("dane", "stock", "raw text", "c0", 1, 90.0)
     (tmp_path / "c0.jsonl").write_text(json.dumps(asdict(summary)))
     assert row(tmp_path, record("frozen", correct=2))[5] == "100.0<br>+10.0<br><sub>c1</sub>"
@@ -82,39 +76,6 @@ def test_the_table_in_the_docs_is_what_the_records_give(tmp_path):
     page = Path(shutil.copy(ROOT / "docs/results.md", tmp_path))
     write_table(ROOT / "benchmarks/records", page)
     assert page.read_text("utf-8") == (ROOT / "docs/results.md").read_text("utf-8")
-
-
-def test_only_a_runs_own_finished_seeds_count(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in "genia", "genia-seed10", "genia-seed2", "genia-stock-seed3", "genia-discontinuous":
-        history(tmp_path / "training" / f"tcaa-{name}", 0.5)
-    (tmp_path / "training" / "tcaa-genia-seed1").mkdir()
-    assert [run.seed for run in Experiment("tcaa", seed=5).finished_seeds()] == [0, 2, 10]
-
-
-def test_a_corpus_trains_one_parser_for_all_its_configs_and_seeds():
-    runs = Experiment("norg", "norne-nno"), Experiment("norg", "norne-nno", "frozen", "treebank", 2)
-    assert {run.job(-1).parser.as_posix() for run in runs} == {"training/norg-norne-nno/grammar"}
-
-
-def test_a_transformer_learns_both_written_standards_and_names_its_encoder():
-    run = Experiment("norg", "norne-nno", "transformer", encoder="FacebookAI/xlm-roberta-large")
-    assert run.output.as_posix() == "training/norg-norne-nno-transformer-xlm-roberta-large"
-    job = run.shared_run.job(-1)
-    assert job.output.as_posix() == "training/norg-norne-nob-transformer-xlm-roberta-large"
-    assert (job.extra, job.grammar) == ([Path("corpus/norne-nno/train.spacy")], "none")
-    assert job.encoder == "FacebookAI/xlm-roberta-large" and job.overrides["training.max_epochs"] == 2
-    alone = Experiment("norg", "dane", "transformer", "pretrained").job(-1)
-    assert (alone.extra, alone.grammar, alone.overrides["training.max_epochs"]) == ([], "pretrained", 4)
-
-
-@pytest.mark.parametrize(
-    ("corpus", "grammar", "epochs"), [("genia", "none", 1), ("litbank", "pretrained", 3)]
-)
-def test_a_transformer_reads_the_parse_where_mentions_are_phrases(corpus, grammar, epochs):
-    job = Experiment("tcaa", corpus, "transformer").job(-1)
-    assert (job.grammar, job.overrides["training.max_epochs"]) == (grammar, epochs)
-    assert job.output.name == f"tcaa-{corpus}-transformer"
 
 
 def test_a_papers_empty_cell_keeps_what_it_had(tmp_path):

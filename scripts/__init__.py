@@ -1,0 +1,1 @@
+"""What project.yml runs. None of this is in the wheel."""
