@@ -9,13 +9,19 @@ BIN = $(VENV)/bin
 
 install: $(VENV)/installed
 
-$(VENV)/installed: pyproject.toml
+# The package alone, which is all that the demo needs.
+$(VENV)/installed-package: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet torch==2.13.0 $(TORCH_OPTIONS)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+# With Ray and the tools for tests and lint.
+$(VENV)/installed: $(VENV)/installed-package
 	$(BIN)/python -m pip install --quiet --editable ".[dev,ray]"
 	touch $@
 
-demo: install
+demo: $(VENV)/installed-package
 	$(BIN)/python -m spacy project run demo
 
 test: install
