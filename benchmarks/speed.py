@@ -1,4 +1,4 @@
-"""Our pipeline's speed, start-up and memory beside a baseline's. docs/export.md gives the method. Linux only."""
+"""Our speed, start-up and memory beside a baseline pipeline. docs/export.md gives the method. Linux only."""
 
 import json
 import lzma

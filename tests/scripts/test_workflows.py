@@ -57,9 +57,9 @@ def test_the_benchmark_gives_the_scorers_figures_for_every_finished_model(checko
     whole = evaluate_pipeline(nlp, read_docs(Run("norg").data("test"), nlp)[0], documents=True)
     assert documents["Default"].split("<br>")[0] == f"{100 * whole['overall']['f1']:.1f}"
     assert len(list(checkout.glob("benchmarks/records/norne-nob/*.json"))) == 3
-    for config in "stock", "default", "distilled":
+    for config, title in ("stock", "Baseline"), ("default", "Default"), ("distilled", "Distilled"):
         f1 = 100 * figures(Run("norg", config=config), "test")["overall"]["f1"]
-        assert row[config.title()].split("<br>")[0] == f"{f1:.1f}"
+        assert row[title].split("<br>")[0] == f"{f1:.1f}"
     assert not row["Default"].startswith("0.0")
 
     student = Run("norg", config="distilled").output
