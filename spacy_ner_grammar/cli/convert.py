@@ -17,7 +17,7 @@ from ..formats.labels import LABELS_HELP
 def convert(
     inputs: Annotated[
         list[Path],
-        typer.Argument(metavar="INPUT...", help="Annotation files, folders or archives, the latest last."),
+        typer.Argument(metavar="INPUT", help="Annotation files, folders or archives, the latest last."),
     ],
     output: Annotated[Path, typer.Argument(metavar="OUTPUT", help="A .spacy, .jsonl or .json file.")],
     lang: Annotated[str, typer.Option(help="The text's language code, such as en, nb or zh.")],
