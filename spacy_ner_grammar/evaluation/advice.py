@@ -27,8 +27,9 @@ _AGREEMENT = 1 / 3
 
 def trained_on(nlp: Language, docs: list[Doc], labels: LabelMap, subject: str) -> Iterator[str]:
     """A warning if gold entities lie in text that the pipeline was trained on, as far as its record shows."""
-    train = nlp.path and read_provenance(nlp.path).train
-    if not train:
+    folder = nlp.path
+    train = read_provenance(folder).train if folder and (folder / "meta.json").is_file() else None
+    if train is None:
         return
     seen = {text for doc in DocBin().from_disk(train).get_docs(Vocab()) for _, text in _training_units(doc)}
     n_seen = n_gold = 0

@@ -146,7 +146,7 @@ def gold_sentences(docs: Iterable[Doc], labels: LabelMap = ALL_LABELS) -> list[S
                 text=text[shift : span.end_char],
                 starts=[token.idx - shift for token in span],
                 ends=[token.idx + len(token) - shift for token in span],
-                entities=[relative_to(entity, shift) for entity in entities],
+                entities=[entity.shifted(-shift) for entity in entities],
                 unknown=frozenset(i for i, token in enumerate(span) if marks_unknown and not token.ent_iob),
                 passage=len(sentences),
                 gap=span[-1].whitespace_,
@@ -159,11 +159,6 @@ def gold_sentences(docs: Iterable[Doc], labels: LabelMap = ALL_LABELS) -> list[S
         found = f" (it has spans under {', '.join(map(repr, keys))})" if keys else ""
         raise InputError(f"the gold data has no entities in doc.spans[{GOLD_KEY!r}] or doc.ents{found}")
     return sentences
-
-
-def relative_to(entity: Entity, origin: int) -> Entity:
-    """The entity with its offsets counted from the character `origin`."""
-    return Entity(tuple((start - origin, end - origin) for start, end in entity.fragments), entity.label)
 
 
 def _sentences(doc: Doc, labels: LabelMap) -> Iterator[tuple[Span, list[Entity]]]:

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..formats.labels import LabelMap
 from ..runtime.entities import Entity, output_key, read_entities
 from ..runtime.scoring import Counts
-from .gold import ALL_LABELS, Sentence, relative_to
+from .gold import ALL_LABELS, Sentence
 
 INPUT_NAMES = {"text": "raw text", "tokens": "gold tokens", "grammar": "gold grammar"}
 """What a pipeline can be given of each gold sentence, and what the output calls that."""
@@ -240,7 +240,7 @@ def _predictions(
     for entity, score in found.items():
         index, offset = passage.locate(entity.start)
         probability = float(score) if score is not None and 0 <= score <= 1 else None
-        by_sentence[index][relative_to(entity, offset)] = probability
+        by_sentence[index][entity.shifted(-offset)] = probability
     heads = _heads(passage, doc)
     for index, (sentence, offset) in enumerate(zip(passage.sentences, passage.offsets, strict=True)):
         gold = set(sentence.entities)

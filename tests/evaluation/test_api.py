@@ -1,6 +1,8 @@
 """`evaluate`, and what its options add to the figures."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 import spacy
@@ -155,10 +157,19 @@ def follow_the_line(nlp, data, threshold, **options):
 
 
 @pytest.mark.slow
-def test_the_threshold_line_gives_its_row(nlp, factory, monkeypatch):
+@pytest.mark.parametrize(
+    ("folder", "factory"),
+    [
+        *((f"pipeline/released/format-2/{factory}", factory) for factory in tiny.FACTORIES),
+        *((f"deployment/released/exports/format-1/{factory}", factory) for factory in tiny.FACTORIES),
+        ("deployment/released/cascades/format-1", "norg"),
+    ],
+)
+def test_the_threshold_line_gives_its_row(folder, factory, monkeypatch):
+    nlp = spacy.load(Path(__file__).parents[1] / folder)
     examples = tiny.examples(nlp, factory)
     given = "grammar" if factory == "norg" else "tokens"
-    # The model is overfitted, so all its scores are above the table's usual thresholds.
+    # The models are overfitted, so all their scores are above the table's usual thresholds.
     surest = evaluate(nlp, examples, given=given).figures["calibration"]["bins"][-1]
     threshold = (surest["mean_score"] + 1) / 2
     monkeypatch.setattr("spacy_ner_grammar.evaluation.scores.THRESHOLDS", [threshold])
@@ -193,6 +204,9 @@ def test_scoring_on_training_data_says_so(tmp_path):
     assert evaluate(spacy.load(model), DOCS).figures["warnings"] == [warning]
     assert "second model was trained on" in str(evaluate(nlp, DOCS, compare=model))
     assert "trained on" not in str(evaluate(model, DOCS[1:]))
+    loaded = spacy.load(model)
+    shutil.rmtree(model)
+    assert evaluate(loaded, DOCS).f1 == 0.8
 
 
 def test_a_refitted_model_is_scored_on_its_dev_by_the_run_that_held_it_out(tmp_path):
