@@ -21,8 +21,6 @@ from .scores import Figures
 if TYPE_CHECKING:
     import pandas
 
-Gold = GoldSource  # MOVED
-
 
 class EntityError(NamedTuple):
     """One wrong or missing entity. The offsets of `gold` and `predicted` count characters of `text`.

@@ -1,1 +1,0 @@
-from .gold import training_names  # noqa: F401  # MOVED

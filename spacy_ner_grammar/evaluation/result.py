@@ -1,1 +1,0 @@
-from .api import EvaluationResult  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-"""Kept only until its last caller uses bootstrap.py."""  # MOVED

@@ -1,4 +1,0 @@
-from ..scores import (
-    SENTENCE_LENGTHS,  # noqa: F401  # MOVED
-    bucket,  # noqa: F401  # MOVED
-)
