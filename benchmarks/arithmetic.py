@@ -9,7 +9,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch.utils.flop_counter import FlopCounterMode
 
-from spacy_ner_grammar.runtime.exported.graph import Graph
+from spacy_ner_grammar.runtime.exported.model import Graph
 
 _ROWS, _WIDTH = 384, 512
 

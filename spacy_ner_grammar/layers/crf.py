@@ -8,9 +8,7 @@ import torchcrf
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from ..runtime.decoding.crf import CrfDecoder
-from ..runtime.decoding.lattice import Lattice
-from ..runtime.decoding.tags import TagScheme
+from ..runtime.decoding.crf import CrfDecoder, Lattice, TagScheme
 
 
 def _numpy(x: Tensor) -> np.ndarray:

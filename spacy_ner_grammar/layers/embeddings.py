@@ -5,8 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..runtime.arrays import Batch, Words
-from ..runtime.features.hashing import N_LETTER_ROWS
+from ..runtime.arrays import N_LETTER_ROWS, Batch, Words
 from .sequences import take
 
 _LETTER_WIDTH = 24

@@ -28,13 +28,10 @@ from torch import Tensor, nn
 
 from ..errors import InputError
 from ..layers.network import Network
-from ..runtime.arrays import Arrays, Scores, Targets, Words
+from ..runtime.arrays import Arrays, Narrow, Scores, Targets, Words
 from ..runtime.decoding.crf import CrfDecoder
-from ..runtime.features.reader import FeatureReader
-from ..runtime.features.word_cache import WordCache
-from ..runtime.recognisers.base import Narrow
-from ..runtime.units import Units
-from ..runtime.windows import Window, Windowing, read_units, score_in_windows
+from ..runtime.features.reader import FeatureReader, WordCache
+from ..runtime.units import Units, Window, Windowing, read_units, score_in_windows
 from .encoding import Encoding
 
 Sizes = dict[str, int]

@@ -31,14 +31,19 @@ from ..layers.embeddings import ContextEmbedding, Input, WordEmbedding, drop_row
 from ..layers.encoders import Encoder
 from ..layers.network import Head, Network
 from ..layers.sequences import Sequences, take
-from ..runtime.arrays import Batch, Scores, Targets
-from ..runtime.decoding.tags import TagScheme
-from ..runtime.features.chinese import ChineseFeatures, ChineseSettings, MatchFeatures, fold
-from ..runtime.features.hashing import N_CHARACTER_ROWS
-from ..runtime.features.lexicon import MAX_WORD_LENGTH, N_RANKS, pack_lexicon
+from ..runtime.arrays import N_CHARACTER_ROWS, Batch, Scores, Targets
+from ..runtime.decoding.crf import TagScheme
+from ..runtime.features.chinese import (
+    MAX_WORD_LENGTH,
+    N_RANKS,
+    ChineseFeatures,
+    ChineseSettings,
+    MatchFeatures,
+    fold,
+    pack_lexicon,
+)
 from ..runtime.features.reader import FeatureReader
-from ..runtime.features.vectors import require_vectors
-from ..runtime.features.words import spell
+from ..runtime.features.words import require_vectors, spell
 from .adapter import ModelSettings, Resources, Sizes, Tables, register_architecture
 from .table import register_model
 
@@ -253,7 +258,6 @@ class BemSettings(ModelSettings):
         return BemNer(self, sizes)
 
 
-BemBlueprint = BemSettings  # MOVED
 build_bem = register_architecture("spacy_ner_grammar.BEM.v2", BemSettings)
 build_bem_v1 = register_architecture("spacy_ner_grammar.BEM.v1", BemSettings, whole_documents=False)
 

@@ -13,10 +13,8 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..layers.int8 import use_int8
-from ..runtime.features.piece_spans import spans_within
-from ..runtime.features.word_pieces import window_doc
-from ..runtime.units import Units
-from ..runtime.windows import Window, read_units
+from ..runtime.features.word_pieces import spans_within, window_doc
+from ..runtime.units import Units, Window, read_units
 
 FROZEN = "frozen"
 """The name of the Thinc model that `Frozen.v1` builds."""

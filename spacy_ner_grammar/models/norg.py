@@ -25,10 +25,9 @@ from ..layers.embeddings import ContextEmbedding, HashEmbedding, Input, drop_row
 from ..layers.encoders import Encoder
 from ..layers.network import Head, Network
 from ..layers.sequences import Sequences, take
-from ..runtime.arrays import Batch, Scores, Targets
-from ..runtime.decoding.tags import OUTSIDE, TagScheme
+from ..runtime.arrays import N_DEPENDENCY_ROWS, Batch, Scores, Targets
+from ..runtime.decoding.crf import OUTSIDE, TagScheme
 from ..runtime.features.grammar import GrammarFeatures
-from ..runtime.features.hashing import N_DEPENDENCY_ROWS
 from ..runtime.features.reader import FeatureReader
 from ..runtime.features.words import WordFeatures, WordSettings
 from .adapter import ModelSettings, Resources, Sizes, Tables, register_architecture

@@ -2,20 +2,20 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import safe_open
 from spacy.util import logger, registry
 
-from ..errors import InputError, check_choice
+from ..errors import InputError
 from ..layers.embeddings import WordEmbedding
-from ..runtime.features.piece_table import WORD_START, pack_pieces
-from ..runtime.features.vectors import require_vectors, rows_in_use
-from ..runtime.features.words import ATTRIBUTES, WordSettings
+from ..runtime.features.subwords import WORD_START, pack_pieces
+from ..runtime.features.words import WordSettings, require_vectors, rows_in_use
 from .adapter import Resources, Sizes, Tables
 from .hub import revision
 
@@ -24,44 +24,16 @@ _MOST_WORDS = 1_000_000
 _COMMON = 20
 
 
-@registry.misc("spacy_ner_grammar.Words.v2")
-def word_settings(
-    *,
-    vectors: bool | None = None,
-    parts: bool = True,
-    lowercase: bool = False,
-    normalise: bool = True,
-    attributes: Sequence[str] = ("LOWER", "PREFIX", "SUFFIX", "SHAPE"),
-    attribute_width: int = 32,
-    n_rows: int = 32768,
-    character_width: int = 96,
-    word_dropout: float = 0.3,
-    pieces: str | None = None,
-    piece_width: int = 192,
-    n_pieces: int = 65536,
-) -> WordSettings:
-    """The features of a word. docs/norg.md explains the settings."""
-    for name in attributes:
-        check_choice("an item of attributes", name, ATTRIBUTES)
-    return WordSettings(
-        vectors=vectors,
-        parts=parts,
-        lowercase=lowercase,
-        normalise=normalise,
-        attributes=tuple(attributes),
-        attribute_width=attribute_width,
-        n_rows=n_rows,
-        character_width=character_width,
-        word_dropout=word_dropout,
-        pieces=pieces,
-        piece_width=piece_width,
-        n_pieces=n_pieces,
-    )
+def register_words(name: str, **defaults: Any) -> Callable[..., WordSettings]:
+    """Register and return a function that makes `WordSettings`, with other `defaults` if any are given."""
+    make = partial(WordSettings, **defaults)
+    make.__name__ = name  # type: ignore[attr-defined]
+    registry.misc.register(name, func=make)
+    return make
 
 
-word_settings_v1 = partial(word_settings, normalise=False)
-word_settings_v1.__name__ = "word_settings_v1"  # type: ignore[attr-defined]
-registry.misc.register("spacy_ner_grammar.Words.v1", func=word_settings_v1)
+word_settings = register_words("spacy_ner_grammar.Words.v2")
+word_settings_v1 = register_words("spacy_ner_grammar.Words.v1", normalise=False)
 
 
 def fit_words(settings: WordSettings, resources: Resources) -> tuple[Sizes, Tables]:

@@ -20,7 +20,7 @@ def with_tok2vec(tok2vec):
 def vectors(nlp, texts):
     """What the transformer gives the network."""
     pipe = nlp.get_pipe("norg")
-    units = pipe.read_units([nlp.make_doc(text) for text in texts])
+    units = pipe.decoder.read_units([nlp.make_doc(text) for text in texts])
     windows = list(pipe.features.windowing.windows(units))
     if hasattr(pipe, "exported"):
         return pipe.exported.transformer(units, windows)
@@ -36,7 +36,10 @@ def test_a_fine_tuned_one_in_integers_is_near_floats_and_alike_in_any_batch(tiny
     np.testing.assert_allclose(together, vectors(nlp, TEXTS), atol=0.03)
     np.testing.assert_array_equal(together, np.concatenate([vectors(exported, [text]) for text in TEXTS]))
     pipes = nlp.get_pipe("norg"), exported.get_pipe("norg")
-    old, new = (pipe.run_network(pipe.read_units([nlp.make_doc(TEXTS[0])])).emissions for pipe in pipes)
+    old, new = (
+        pipe.decoder.model.score(pipe.decoder.read_units([nlp.make_doc(TEXTS[0])])).emissions
+        for pipe in pipes
+    )
     np.testing.assert_allclose(new, old, atol=0.03)
 
 

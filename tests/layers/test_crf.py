@@ -13,8 +13,7 @@ import torchcrf
 from torch.testing import assert_close
 
 from spacy_ner_grammar.layers.crf import ConstrainedCRF
-from spacy_ner_grammar.runtime.decoding.tags import TagScheme
-from spacy_ner_grammar.runtime.decoding.transitions import Transitions
+from spacy_ner_grammar.runtime.decoding.crf import TagScheme, Transitions
 
 # Each scheme's tags in order, and the form of one entity, stated apart from TagScheme's own tables.
 TAGS = {

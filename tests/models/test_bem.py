@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 from spacy_ner_grammar.models.bem import MatchEmbedding, WindowAttention
 from spacy_ner_grammar.runtime.arrays import Batch
-from spacy_ner_grammar.runtime.features.lexicon import MAX_WORD_LENGTH, Lexicon, pack_lexicon, prefix_keys
+from spacy_ner_grammar.runtime.features.chinese import MAX_WORD_LENGTH, Lexicon, pack_lexicon, prefix_keys
 from spacy_ner_grammar.runtime.features.words import spell
 
 # Commonest first. The last two are as long as a match may be, and one character longer.

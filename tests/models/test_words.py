@@ -11,12 +11,12 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.models.words import fit_subword_embeddings
-from spacy_ner_grammar.runtime.features.piece_table import PieceTable, pack_pieces
+from spacy_ner_grammar.runtime.features.subwords import SubwordEmbeddings, pack_pieces
 
 PIECES = ["▁", "a", "b", "▁a", "ab", "▁abb", "ba", "bab"]
 SCORES = [-1.0, -2.1, -2.2, -2.4, -3.8, -6.6, -4.5, -5.0]
 VECTORS = np.random.default_rng(0).normal(size=(len(PIECES), 3))
-TABLE = PieceTable(pack_pieces(PIECES, SCORES, VECTORS))
+TABLE = SubwordEmbeddings(pack_pieces(PIECES, SCORES, VECTORS))
 
 
 @given(st.text("ab", min_size=1, max_size=7), st.lists(st.text("ab▁?\0\n", max_size=4), max_size=3))

@@ -10,9 +10,9 @@ from spacy_ner_grammar.layers.network import Head, Network
 from spacy_ner_grammar.models.adapter import ModelSettings, register_architecture
 from spacy_ner_grammar.models.table import register_model
 from spacy_ner_grammar.models.words import fit_words, word_embedding, word_settings
-from spacy_ner_grammar.pipeline.flat import SCORE_WEIGHTS, FlatPipe
+from spacy_ner_grammar.pipeline.base import SCORE_WEIGHTS, EntityPipe
 from spacy_ner_grammar.runtime.arrays import Scores
-from spacy_ner_grammar.runtime.decoding.tags import TagScheme
+from spacy_ner_grammar.runtime.decoding.crf import TagScheme
 from spacy_ner_grammar.runtime.features.reader import FeatureReader
 from spacy_ner_grammar.runtime.features.words import WordFeatures
 
@@ -50,7 +50,7 @@ class ToySettings(ModelSettings):
 register_architecture("toy.Toy.v1", ToySettings, averaging=0.0)
 
 
-class Toy(FlatPipe):
+class Toy(EntityPipe):
     architecture = "toy"
 
 

@@ -19,7 +19,7 @@ from ...models.encoding import FROZEN, span_limit
 from ...models.tcaa import Side
 from ...models.transformer import TransformerShim
 from ...runtime.arrays import Batch, Words
-from ...runtime.exported.parts import NETWORK, WORDS
+from ...runtime.exported.model import NETWORK, WORDS
 from ...runtime.units import Units
 from .layers import IntegerLinear, IntegerLstm, IntegerTable, Recurrent, WideSide, has_ranked_attention
 from .tracing import Function, replaced, trace
