@@ -327,7 +327,6 @@ class ModelShim(TorchShim):
             settings.network, averaging=settings.averaging, learn_rate_scale=settings.learn_rate_scale
         )
         self.settings = settings
-        self.blueprint = settings  # MOVED
         self._crf: CrfDecoder | None = None
 
     def build(self, sizes: Sizes, tables: Tables) -> None:

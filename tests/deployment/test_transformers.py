@@ -1,10 +1,17 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+import spacy
 import tiny
+from spacy.tokens import Doc
+from torch import nn
 
 from spacy_ner_grammar.deployment import component
 from spacy_ner_grammar.deployment.assembly import export_pipeline
+from spacy_ner_grammar.deployment.onnx.graphs import find_transformer
 from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.layers.int8 import Int8Linear
 from spacy_ner_grammar.models.encoding import Encoding
 
 pytestmark = pytest.mark.slow
@@ -65,3 +72,10 @@ def test_another_encoder_is_refused():
     nlp = with_tok2vec({"@architectures": "spacy.HashEmbedCNN.v2", **sizes, **others})
     with pytest.raises(InputError, match=r"this tok2vec cannot be exported.*Distil"):
         export_pipeline(nlp, int8=True)
+
+
+def test_a_stored_frozen_encoder_runs_in_integers_and_is_found_for_export():
+    ((_, pipe),) = spacy.load(Path(__file__).parents[1] / "released/pipelines/frozen").pipeline
+    pipe(Doc(pipe.vocab, ["Kari"]))
+    encoder = find_transformer(pipe.model.tok2vec).encoder
+    assert {type(layer) for layer in encoder.modules() if isinstance(layer, nn.Linear)} == {Int8Linear}

@@ -1,2 +1,0 @@
-from .encoding import FROZEN as FROZEN  # MOVED
-from .encoding import build_frozen as build_frozen  # MOVED
