@@ -10,9 +10,9 @@ from spacy.language import Language
 
 import spacy_ner_grammar
 from spacy_ner_grammar.annotation.teachers import load_teacher
-from spacy_ner_grammar.cli.training_setup import parse_overrides
-from spacy_ner_grammar.distillation.texts import HELD_OUT, read_texts
-from spacy_ner_grammar.formats.texts.passages import split_words
+from spacy_ner_grammar.cli.from_options import parse_overrides
+from spacy_ner_grammar.distillation.silver import HELD_OUT, read_texts
+from spacy_ner_grammar.formats.passages import split_words
 
 app = typer.Typer(add_completion=False)
 

@@ -1,17 +1,21 @@
-"""Running a pipeline over a collection. Only `Annotator` is public."""
+"""Running any model over a collection of texts, and choosing the texts that are most worth labelling.
 
-from typing import TYPE_CHECKING, Any
+`api` is the way in. It cuts the texts into shards (`workspace`), and gives them to `workers`, here or on a
+`cluster`. Each worker has a `predictor`, which runs one of the `teachers`.
+"""
+
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .annotator import Annotator
+    from .predictor import Annotator
 
 __all__ = ["Annotator"]
 
 
-def __getattr__(name: str) -> Any:
-    # Imported on demand, so that the readers work without the seconds that spaCy takes to import.
+def __getattr__(name: str) -> type:
+    # Imported on demand, so that a wrong argument is reported without the seconds that spaCy takes to import.
     if name == "Annotator":
-        from .annotator import Annotator
+        from .predictor import Annotator
 
         return Annotator
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

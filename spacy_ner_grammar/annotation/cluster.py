@@ -5,11 +5,15 @@ Each row of the dataset is one pickled shard or result.
 """
 
 import logging
+import os
 import pickle
+import socket
 import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,37 +24,33 @@ from ray.data.block import BlockMetadata
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..errors import InputError
-from ..formats.texts.collection import Collection
-from ..formats.texts.files import allow_long_cells
+from ..formats.collection import Collection, allow_long_cells
 from ..process import find_codecs_once, keep_few_kernels
-from .fingerprint import model_files
-from .ray_session import ray_session
-from .shards import Result, Shard, cut_shards
-from .worker import Plan, Worker
+from .workers import Worker, WorkerSettings
+from .workspace import Result, Shard, cut_shards, model_files
 
 MAX_TRIES = 3
 # Past this many, the fault is not in the shards, and trying each of the rest would take very long.
 MAX_ABANDONED = 5
+# Ray reads ahead until its object store is full, and by default that is a third of the machine's memory.
+LOCAL_STORE_BYTES = 100 << 20
 
 
-def run_on_ray(
-    plan: Plan, collection: Collection, skip: set[int], *, address: str | None, n_process: int | None
-) -> Iterator[Result]:
-    """Yield the results in any order."""
-    files = {f"model/{name}": path for name, path in model_files(plan.model).items()}
-    if plan.code:
-        files["code.py"] = plan.code
-    with ray_session(address, n_process, sum(path.stat().st_size for path in files.values())):
+def run_on_ray(settings: WorkerSettings, collection: Collection, skip: set[int]) -> Iterator[Result]:
+    """Annotate the collection's shards, except those numbered in `skip`. The results come in any order."""
+    options, files = settings.options, _files_to_ship(settings)
+    address, n_process = options.ray if isinstance(options.ray, str) else None, options.n_process
+    with _session(address, n_process, sum(path.stat().st_size for path in files.values())):
         _configure(DataContext.get_current())
         shipped = ray.put({name: path.read_bytes() for name, path in files.items()})
         # On the driver's node, the count outlasts any other node.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         tries = ray.remote(_Tries).options(num_cpus=0, scheduling_strategy=here).remote()
-        source = _Shards(collection, plan.options.batch_size, skip)
+        source = _Shards(collection, options.batch_size, skip)
         # The reader takes no CPU from the actors, and the block size keeps it a step of its own.
         results = ray.data.read_datasource(source, num_cpus=0, override_num_blocks=1).map_batches(
             _Actor,
-            fn_constructor_args=(plan, [shipped], tries),
+            fn_constructor_args=(settings, [shipped], tries),
             batch_size=None,
             batch_format="pyarrow",
             compute=ActorPoolStrategy(size=n_process or max(1, int(ray.cluster_resources().get("CPU", 0)))),
@@ -61,6 +61,41 @@ def run_on_ray(
             yield from _finished(outcome for table in tables for outcome in _unpack(table))
         except ray.exceptions.RayError as error:
             raise InputError(f"the Ray job failed: {error}") from error
+
+
+@contextmanager
+def _session(address: str | None, n_process: int | None, model_bytes: int) -> Iterator[None]:
+    """Join the cluster at this address, or start a local Ray with its usage statistics and dashboard off."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if address is None:
+        size = LOCAL_STORE_BYTES + 2 * model_bytes
+        ray.init(
+            "local",
+            num_cpus=n_process,
+            object_store_memory=size,
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+        )
+    else:
+        try:
+            _check_reachable(address)
+            ray.init(address, logging_level=logging.ERROR)
+        except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+            raise InputError(f"cannot join the Ray cluster at {address}: {error}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _check_reachable(address: str) -> None:
+    """Ray retries a wrong address for many minutes."""
+    if address == "auto":
+        return
+    host, _, port = address.rpartition(":")
+    if "://" in address or not host or not port.isdecimal() or int(port) > 65535:
+        raise ValueError("give HOST:PORT or auto, and run the command on one of the cluster's nodes.")
+    socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
 
 
 class _Abandoned(NamedTuple):
@@ -149,32 +184,53 @@ class _Shards(Datasource):
         return map(_pack, cut_shards(self._collection, self._batch_size, skip=self._skip))
 
 
-def _load(plan: Plan, files: dict[str, bytes]) -> Worker | InputError:
+def _places(settings: WorkerSettings) -> dict[Path, str]:
+    """Where each model, and the file of code, lies within a worker's temporary folder."""
+    paths = filter(None, [*settings.members, settings.options.code])
+    return {path: f"{number}/model{path.suffix}" for number, path in enumerate(paths)}
+
+
+def _files_to_ship(settings: WorkerSettings) -> dict[str, Path]:
+    """Each file that a worker needs, by its name within that folder."""
+    return {
+        place if path.is_file() else f"{place}/{name}": file
+        for path, place in _places(settings).items()
+        for name, file in model_files(path).items()
+    }
+
+
+def _load(settings: WorkerSettings, files: dict[str, bytes]) -> Worker | InputError:
     with tempfile.TemporaryDirectory(prefix="ner-grammar-") as folder:
         for name, content in files.items():
             path = Path(folder, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-        code = Path(folder, "code.py") if plan.code else None
+        copies = {path: Path(folder, place) for path, place in _places(settings).items()}
+        options = copy(settings.options)
+        options.code = options.code and copies[options.code]
         try:
-            return Worker(plan._replace(model=Path(folder, "model"), code=code))
+            return Worker(
+                WorkerSettings([copies[path] for path in settings.members], options, settings.writer)
+            )
         except InputError as error:
             # Sent back as a result, it reaches the user without Ray's tracebacks.
-            message = str(error).replace(str(Path(folder, "model")), str(plan.model))
-            return InputError(message.replace(str(Path(folder, "code.py")), str(plan.code)))
+            message = str(error)
+            for original, copied in copies.items():
+                message = message.replace(str(copied), str(original))
+            return InputError(message)
 
 
 class _Actor:
-    def __init__(self, plan: Plan, shipped: list[ray.ObjectRef], tries: Any) -> None:
+    def __init__(self, settings: WorkerSettings, shipped: list[ray.ObjectRef], tries: Any) -> None:
         find_codecs_once()
         keep_few_kernels()
         self._tries = tries
         self._worker: Worker | InputError = InputError(
-            f"a worker died {MAX_TRIES} times loading it", plan.model
+            f"a worker died {MAX_TRIES} times loading it", "+".join(map(str, settings.members))
         )
         name = str(ray.get_runtime_context().get_actor_id())  # It stays the same when Ray restarts the actor.
         if ray.get(tries.may_begin.remote(name)):
-            self._worker = _load(plan, ray.get(shipped[0]))
+            self._worker = _load(settings, ray.get(shipped[0]))
             ray.get(tries.end.remote(name))
 
     def __call__(self, table: pa.Table) -> Iterator[pa.Table]:

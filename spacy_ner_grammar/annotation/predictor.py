@@ -1,24 +1,28 @@
-"""A loaded pipeline that turns texts into spans: the part that every way of running shares."""
+"""A loaded model that turns records into spans: the part that every way of running shares."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
 
-from spacy.language import Language
 from spacy.pipeline import Lemmatizer
 from spacy.tokens import Doc, Span, SpanGroup
-from spacy.util import minibatch
+from spacy.util import import_file, minibatch
 
 from ..errors import InputError
+from ..formats.collection import TextRecord, free_name
 from ..formats.labels import LabelMap, parse_labels
-from ..runtime.candidates import LEAST_PROBABILITY, Candidates, as_json
-from ..runtime.entities import Entity, discontinuous_key, output_key, read_entities
-from ..runtime.spans import write_group
-from .options import AnnotationOptions
+from ..formats.outputs.base import Annotated, fragments_of
+from ..runtime.candidates import LEAST_PROBABILITY, as_json
+from ..runtime.entities import Entity, discontinuous_key, entity_of, read_entities, write_group
+from .options import AnnotationOptions, takes_options
+from .redaction import redact
 from .teachers import Teacher, load_teacher
-from .teachers.candidates import find_candidates
+from .teachers.candidates import entity_keys, read_ids, relabel_candidates, teacher_candidates
+from .teachers.ensemble import pipelines_in
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # The first words seen stay in the vocabulary, where the tokenizer can cache them. They are the common ones.
 KEPT_WORDS = 100_000
@@ -30,10 +34,14 @@ Spans = list[dict[str, Any]]
 class Predictor:
     """Runs a model with the options of `annotate`."""
 
-    def __init__(self, model: Teacher, options: AnnotationOptions, gpu_id: int = -1) -> None:
-        spans_key = options.spans_key
+    def __init__(self, model: Teacher, options: AnnotationOptions) -> None:
+        if options.code:
+            try:
+                import_file("python_code", options.code)
+            except Exception as error:
+                raise InputError(f"importing it failed: {error!r}", options.code) from error
         try:
-            self._nlp = load_teacher(model, lang=options.lang, gpu_id=gpu_id)
+            self._nlp = load_teacher(model, lang=options.lang, gpu_id=options.gpu_id)
             # A pipeline that fails on everything should stop the job, not reject every record.
             groups = list(self._nlp("A first text.").spans)
         except InputError as error:
@@ -41,85 +49,93 @@ class Predictor:
                 raise InputError(f"{error}\nGive the file that defines the component to --code.") from error
             raise
         except Exception as error:
-            raise InputError(
-                f"the pipeline does not run: {error}", model if isinstance(model, str | Path) else None
-            ) from error
-        self._keys = [None if spans_key == "ents" else spans_key] if spans_key else _entity_keys(self._nlp)
-        # Not an error, because a component may create its group only when it finds something.
-        if spans_key and spans_key not in ("ents", *groups):
-            logging.getLogger(__name__).warning(
-                "Warning: on a trial text the pipeline wrote no span group %r, only %s.", spans_key, groups
-            )
+            raise InputError(f"the model does not run: {error}") from error
+        key = options.spans_key
+        self._keys = [None if key == "ents" else key] if key else entity_keys(self._nlp)
         self._options = options
-        self._min_score = options.min_score
-        self._batch_size = options.batch_size
         self._labels = parse_labels(options.labels)
-        self._vocab_limit = len(self._nlp.vocab) + KEPT_WORDS
+        if key and key not in ("ents", *groups):
+            self._suspect(f"on a trial text the pipeline wrote no span group {key!r}, only {groups}")
+        known = {label for labels in self._nlp.pipe_labels.values() for label in labels}
+        if known and (unknown := self._labels.unused(known)):
+            self._suspect(f"--labels lists {', '.join(unknown)}, which the model does not know")
+        self._vocab_limits = [(nlp, len(nlp.vocab) + KEPT_WORDS) for nlp in pipelines_in(self._nlp)]
+
+    def _suspect(self, problem: str) -> None:
+        """Report a likely typing mistake. It is not certain, as a custom component may declare nothing."""
+        if self._options.redact:
+            raise InputError(f"{problem}, so names would go unredacted.")
+        logging.getLogger(__name__).warning("Warning: %s.", problem)
 
     @contextmanager
     def forgetting(self) -> Iterator[None]:
         """Free the words first seen in the block when it ends. Its Docs must not be used after it."""
-        if len(self._nlp.vocab) < self._vocab_limit:
+        with ExitStack() as zones:
+            for nlp, limit in self._vocab_limits:
+                if len(nlp.vocab) >= limit:
+                    zones.enter_context(nlp.memory_zone())
+                    for _, pipe in nlp.pipeline:
+                        if isinstance(pipe, Lemmatizer):
+                            zones.callback(pipe.cache.clear)
             yield
-            return
-        with self._nlp.memory_zone():
-            try:
-                yield
-            finally:
-                for _, pipe in self._nlp.pipeline:
-                    if isinstance(pipe, Lemmatizer):
-                        pipe.cache.clear()
 
-    def annotate(self, texts: Sequence[str]) -> list[tuple[Doc, Spans]]:
+    def annotate(self, records: Sequence[TextRecord]) -> list[Annotated]:
+        """Each record with its spans and its Doc, as the writers take them."""
+        found = self.find([record.text for record in records])
+        rows = [Annotated(record, spans, doc) for record, (doc, spans) in zip(records, found, strict=True)]
+        if self._options.redact:
+            return [redact(row, self._nlp, are_candidates=self._options.candidates) for row in rows]
+        return rows
+
+    def find(self, texts: Sequence[str]) -> list[tuple[Doc, Spans]]:
         """Each text's Doc, and its entities or its candidates as they are written."""
         if not self._options.candidates:
-            return [(doc, self._spans(doc)) for doc in self._docs(texts)]
-        results = []
-        floor = self._min_score or LEAST_PROBABILITY
-        for batch in minibatch(texts, self._batch_size):
-            for doc, found in find_candidates(
-                self._nlp, batch, spans_key=self._options.spans_key, floor=floor
-            ):
-                spans = self._written(relabel_candidates(found, self._labels))
-                results.append((_without_activations(doc), spans))
-        return results
+            return [(doc, self._spans(text, doc)) for text, doc in zip(texts, self._docs(texts), strict=True)]
+        key, floor = self._options.spans_key, self._options.min_score or LEAST_PROBABILITY
+        return [
+            (_without_activations(doc), self._as_json(relabel_candidates(found, self._labels)))
+            for batch in minibatch(texts, self._options.batch_size)
+            for doc, found in teacher_candidates(self._nlp, batch, spans_key=key, floor=floor)
+        ]
 
     def _docs(self, texts: Sequence[str]) -> list[Doc]:
         # Empty texts go around the pipeline: a batch of nothing else crashes a transformer's listener.
-        docs = iter(self._nlp.pipe(filter(None, texts), batch_size=self._batch_size))
+        docs = iter(self._nlp.pipe(filter(None, texts), batch_size=self._options.batch_size))
         return [_without_activations(next(docs)) if text else Doc(self._nlp.vocab) for text in texts]
 
-    def _spans(self, doc: Doc) -> Spans:
-        """The entities that reach the minimum score, in text order. The others also leave the Doc."""
+    def _spans(self, text: str, doc: Doc) -> Spans:
+        """The entities that reach the minimum score, with their text and ids. The others leave the Doc."""
         scores: dict[Entity, float | None] = {}
         for key in self._keys:
             scores = read_entities(doc, key) | scores
-        if self._min_score:
+        ids = {self._labels.entity(entity): id_ for entity, id_ in read_ids(doc, self._keys).items()}
+        if self._options.min_score:
             self._drop_unsure(doc, scores)
         if self._labels:
             scores = self._labels.entities(scores)
             _relabel_doc(doc, self._keys, self._labels)
-        return self._written(scores)
+        spans = self._as_json(scores)
+        for span in spans:
+            fragments = fragments_of(span)
+            span["text"] = " … ".join(text[start:end] for start, end in fragments)
+            if found := ids.get(Entity(tuple(map(tuple, fragments)), span["label"])):
+                span["id"] = found
+        return spans
 
-    def _written(self, scores: Mapping[Entity, float | None]) -> Spans:
+    def _as_json(self, scores: Mapping[Entity, float | None]) -> Spans:
+        """The entities that reach the minimum score, in text order, with outer ones before inner ones."""
         spans = []
         for entity in sorted(scores, key=lambda entity: (entity.start, -entity.end, entity)):
             score = scores[entity]
             if self._is_sure(score):
-                score = None if score is None else round(float(score), SCORE_DIGITS)
-                spans.append(as_json(entity, score))
+                spans.append(as_json(entity, None if score is None else round(float(score), SCORE_DIGITS)))
         return spans
 
     def _is_sure(self, score: float | None) -> bool:
-        return score is None or round(float(score), SCORE_DIGITS) >= self._min_score
+        return score is None or round(float(score), SCORE_DIGITS) >= self._options.min_score
 
     def _drop_unsure(self, doc: Doc, scores: dict[Entity, float | None]) -> None:
-        unsure = [
-            span
-            for span in doc.ents
-            if not self._is_sure(scores.get(Entity(((span.start_char, span.end_char),), span.label_)))
-        ]
-        if unsure:
+        if unsure := [span for span in doc.ents if not self._is_sure(scores.get(entity_of(span)))]:
             doc.set_ents([], outside=unsure, default="unmodified")
         for key, group in list(doc.spans.items()):
             old = group.attrs.get("scores")
@@ -128,16 +144,6 @@ class Predictor:
                 kept = [i for i, score in enumerate(old) if self._is_sure(score)]
                 attrs = {**group.attrs, "scores": [float(old[i]) for i in kept]}
                 doc.spans[key] = SpanGroup(doc, name=group.name, attrs=attrs, spans=[group[i] for i in kept])
-
-
-def relabel_candidates(candidates: Candidates, labels: LabelMap) -> Candidates:
-    """The candidates under their new labels. Rivals that become one add their probabilities."""
-    merged: Candidates = {}
-    for entity, probability in candidates.items():
-        renamed = labels.entity(entity)
-        if renamed:
-            merged[renamed] = min(1.0, merged.get(renamed, 0.0) + probability)
-    return merged
 
 
 def _relabel_doc(doc: Doc, keys: list[str | None], labels: LabelMap) -> None:
@@ -158,18 +164,36 @@ def _relabel_doc(doc: Doc, keys: list[str | None], labels: LabelMap) -> None:
             doc.spans[key] = [renamed(group[i]) for i in kept]
 
 
-def _entity_keys(nlp: Language) -> list[str | None]:
-    """Where the pipeline's predictor leaves entities, then where its span rulers do."""
-    rulers = [
-        nlp.get_pipe_config(name)
-        for name in nlp.pipe_names
-        if nlp.get_pipe_meta(name).factory == "span_ruler"
-    ]
-    keys = [config["spans_key"] for config in rulers if config["spans_key"] and not config["annotate_ents"]]
-    return [output_key(nlp), *keys]
-
-
 def _without_activations(doc: Doc) -> Doc:
     """A transformer leaves kilobytes a token on each Doc, which no output needs."""
     doc.user_data.pop(("._.", "trf_data", None, None), None)  # type: ignore[call-overload]
     return doc
+
+
+class Annotator:
+    """Adds a `spans` column to Arrow tables; made for `ray.data.Dataset.map_batches`.
+
+    `model` is anything that `load_teacher` takes. The other arguments are those of `ner-grammar annotate`.
+    """
+
+    @takes_options("text_field", "labels", "lang", "min_score", "spans_key", "batch_size")
+    def __init__(self, model: Teacher, **options: Any) -> None:
+        settings = AnnotationOptions(**options)
+        self._text_field = settings.text_field
+        self._predictor = Predictor(model, settings)
+
+    def __call__(self, table: "pa.Table") -> "pa.Table":
+        """A row whose text is null gets null spans."""
+        import pyarrow as pa
+
+        from ..formats.outputs.parquet import SPANS
+
+        names = table.column_names
+        if self._text_field not in names:
+            raise InputError(f"no column {self._text_field!r}. The columns are {names}.")
+        texts = table[self._text_field].to_pylist()
+        with self._predictor.forgetting():
+            found = iter(self._predictor.find([text for text in texts if text is not None]))
+            spans = [None if text is None else next(found)[1] for text in texts]
+        table = table.rename_columns([free_name(name, names) if name == "spans" else name for name in names])
+        return table.append_column("spans", pa.array(spans, SPANS))

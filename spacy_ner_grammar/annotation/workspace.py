@@ -1,27 +1,135 @@
-"""The folder beside the output in which a job keeps its finished shards until it has them all."""
+"""What lets a job resume: its shards, its fingerprint, and the folder that keeps both."""
 
+import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, NamedTuple
 
 from filelock import FileLock, Timeout
 
 from ..errors import InputError
+from ..formats.collection import Collection, Item, TextRecord
 from ..formats.outputs.base import Writer
-from .shards import Counts, Result
+from .options import AnnotationOptions
+
+SHARD_BATCHES = 8
+SHARD_CHARACTERS = 100_000
+
+
+class Shard(NamedTuple):
+    """Consecutive records, good and bad: what a worker takes at a time, and a resumed job skips."""
+
+    number: int
+    items: list[Item]
+
+
+@dataclass
+class Counts:
+    """How many records were annotated and rejected, and what the annotated ones held."""
+
+    records: int = 0
+    rejects: int = 0
+    tokens: int = 0
+    entities: int = 0
+
+    @property
+    def items(self) -> int:
+        """The number of records, good and bad."""
+        return self.records + self.rejects
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(**{name: value + getattr(other, name) for name, value in vars(self).items()})
+
+
+class Result(NamedTuple):
+    """A finished shard. `payload` is encoded for the output's writer, and `rejects` is JSONL."""
+
+    number: int
+    counts: Counts
+    payload: bytes
+    rejects: bytes
+
+
+def cut_shards(items: Iterable[Item], batch_size: int, *, skip: Container[int] = ()) -> Iterator[Shard]:
+    """Cut the records into shards, at places that depend on nothing but the input and the batch size.
+
+    A network's last digits depend on what shares a batch, so this is what makes the output the same
+    however many workers there are and wherever a job was interrupted.
+    """
+    shard, size = Shard(0, []), 0
+    for item in items:
+        shard.items.append(item)
+        size += len(item.text if isinstance(item, TextRecord) else str(item.content))
+        if size >= SHARD_CHARACTERS or len(shard.items) >= SHARD_BATCHES * batch_size:
+            if shard.number not in skip:
+                yield shard
+            shard, size = Shard(shard.number + 1, []), 0
+    if shard.items and shard.number not in skip:
+        yield shard
+
+
+def model_files(model: Path) -> dict[str, Path]:
+    """The files of a model, by their names within it. A gazetteer is one file."""
+    if model.is_file():
+        return {model.name: model}
+    return {path.relative_to(model).as_posix(): path for path in sorted(model.rglob("*")) if path.is_file()}
+
+
+def _digest(files: Iterable[tuple[str, Path]]) -> str:
+    digest = hashlib.sha256()
+    for name, path in files:
+        with path.open("rb") as stream:
+            digest.update(ascii(name).encode() + hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()
+
+
+def model_digest(members: Iterable[Path]) -> str:
+    """A digest of the files of a model, or of an ensemble's members."""
+    return _digest(item for member in members for item in model_files(member).items())
+
+
+def collection_digest(collection: Collection) -> str:
+    """A digest of the names and contents of a collection's files."""
+    return _digest((file.name, file.path) for file in collection.files)
+
+
+def text_digest(texts: list[str]) -> str:
+    """A digest of these strings, in this order."""
+    return hashlib.sha256(json.dumps(texts).encode()).hexdigest()
+
+
+def fingerprint(members: list[Path], collection: Collection, options: AnnotationOptions) -> dict[str, object]:
+    """What a resumed job must have in common with the interrupted one, under the names that messages use.
+
+    Contents count, so a copied or touched file is the same.
+    """
+    return {
+        "the model": model_digest(members),
+        "the input": collection_digest(collection),
+        "the --code file": options.code and _digest([("", options.code)]),
+        **{f"the version of {name}": version(name) for name in ("spacy", "spacy-ner-grammar")},
+        **options.shaping_output(),
+    }
 
 
 class Workspace:
-    """Every file gets its final name by a rename, so a shard that exists is whole."""
+    """The folder beside the output in which a job keeps its finished shards until it has them all.
+
+    Every file gets its final name by a rename, so a shard that exists is whole.
+    """
 
     def __init__(self, output: Path) -> None:
         self.output = output
         self.rejects = output.with_name(f"{output.name}.rejects.jsonl")
         self.folder = output.with_name(f"{output.name}.unfinished")
+        self.written_paths = [self.output, self.rejects, self.folder]
+        self.has_started = False
         self._job = self.folder / "job.json"
         self._shards = self.folder / "shards"
         self._scratch = self.folder / "scratch"
@@ -72,6 +180,7 @@ class Workspace:
                 raise InputError(f"already exists{finished}. Pass --overwrite to replace it.", path)
 
     def is_resumable(self) -> bool:
+        """Whether an unfinished job has left any shards here."""
         return self._job.exists() and any(self._shards.glob("*"))
 
     def keep_copy(self, stream: IO[bytes]) -> Path:
@@ -80,10 +189,11 @@ class Workspace:
             shutil.copyfileobj(stream, copy)
         return self.input_copy
 
-    def start(self, fingerprint: dict[str, Any]) -> None:
+    def start(self, fingerprint: dict[str, object]) -> None:
+        """Begin a new job, or check that the unfinished one has the same fingerprint."""
         if self._resume and self._job.exists():
             before = json.loads(self._job.read_bytes())
-            if changed := [name for name, value in fingerprint.items() if _differs(before, name, value)]:
+            if changed := [name for name, value in fingerprint.items() if before.get(name) != value]:
                 raise InputError(
                     f"cannot resume: {' and '.join(changed)} changed since the job began. "
                     "Undo that, or start again with --overwrite in place of --resume.",
@@ -96,22 +206,31 @@ class Workspace:
             self._write(self._job, json.dumps(fingerprint, indent=2).encode())
         if self._overwrite:
             self._may_replace.touch()
+        self.has_started = True
 
     def save(self, result: Result) -> None:
+        """Keep a finished shard."""
         header = json.dumps([vars(result.counts), len(result.rejects)]).encode()
         self._write(self._shards / str(result.number), header, b"\n", result.rejects, result.payload)
 
     def finished(self) -> set[int]:
+        """The numbers of the shards that are kept."""
         return {int(path.name) for path in self._shards.iterdir() if path.name.isdecimal()}
 
     def results(self) -> Iterator[Result]:
+        """The shards that are kept, in the input's order."""
         for number in sorted(self.finished()):
             with (self._shards / str(number)).open("rb") as stream:
                 counts, size = json.loads(stream.readline())
                 rejects = stream.read(size)
                 yield Result(number, Counts(**counts), stream.read(), rejects)
 
+    def counts(self) -> Counts:
+        """The sum over the shards that are kept."""
+        return sum((result.counts for result in self.results()), Counts())
+
     def publish(self, writer: Writer, *, has_rejects: bool) -> None:
+        """Join the shards into the output and the file of rejects, and put those in place."""
         output, rejects = self._scratch / self.output.name, self._scratch / self.rejects.name
         writer.join(lambda: (result.payload for result in self.results() if result.payload), output)
         if has_rejects:
@@ -138,11 +257,6 @@ class Workspace:
             stream.flush()
             os.fsync(stream.fileno())
         temporary.replace(path)
-
-
-def _differs(before: dict[str, Any], name: str, value: Any) -> bool:
-    """A job that began before an option existed ran without it."""
-    return before[name] != value if name in before else bool(value)
 
 
 def _empty(folder: Path) -> None:

@@ -1,16 +1,16 @@
-"""`ner-grammar select`."""
+"""`ner-grammar select`: choose the texts to annotate next."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from ..formats.labels import LABELS_HELP
-from ..formats.texts.kinds import InputFormat
+from ..annotation.options import SELECT_OPTIONS, takes_options
 from .annotate import MODEL_HELP
 
 
+@takes_options(*SELECT_OPTIONS)
 def select(
     model: Annotated[str, Argument(help=MODEL_HELP)],
     texts: Annotated[Path, Argument(help="Unlabelled text: a file or folder that `annotate` reads.")],
@@ -22,28 +22,10 @@ def select(
     tool: Annotated[
         str | None, Option(help="label-studio, prodigy or doccano. Default: by extension.")
     ] = None,
-    labels: Annotated[str | None, Option(help=LABELS_HELP)] = None,
-    lang: Annotated[str | None, Option(help="The tokenizer's language, if the model brings none.")] = None,
-    text_field: Annotated[str, Option(help="The field or column that holds the text.")] = "text",
-    input_format: Annotated[InputFormat | None, Option(help="As for `annotate`.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing output.")] = False,
+    **options: Any,
 ) -> None:
     """Choose the texts most worth annotating next, with the model's entities filled in."""
-    from ..annotation.choosing import for_person
-    from ..formats.texts.files import allow_long_cells
+    from ..annotation.active_learning import selection
 
-    allow_long_cells()
-    selection = for_person.select(
-        model,
-        texts,
-        output,
-        n=n,
-        skip=skip or (),
-        tool=tool,
-        labels=labels,
-        lang=lang,
-        text_field=text_field,
-        input_format=input_format,
-        overwrite=overwrite,
-    )
-    typer.echo(f"{selection}\nWrote {output}")
+    chosen = selection.select(model, texts, output, n=n, skip=skip or (), tool=tool, **options)
+    typer.echo(f"{chosen}\nWrote {output}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from spacy.language import Language
 from spacy.tokens import Span
 
-from spacy_ner_grammar.runtime.spans import write_group
+from spacy_ner_grammar.runtime.entities import write_group
 
 NAMES = {"Kari": ("PER", 0.9), "Ola": ("PER", 0.4), "Oslo": ("LOC", 0.8), "=SUM": ("ORG", 0.7)}
 

@@ -19,8 +19,6 @@ def annotate(*arguments):
 
 if __name__ == "__main__":
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
-    annotate("plain.jsonl", "local-ray.jsonl", "--ray", "--n-process", "1")
-
     node = {"num_cpus": 1, "object_store_memory": 100 << 20}
     cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
     try:

@@ -10,17 +10,25 @@ import pytest
 import spacy
 import srsly
 from annotation.helpers import EXTENSIONS, SMALL_SHARDS, read_jsonl, write_jsonl
-from spacy.tokens import Doc, DocBin
+from spacy.tokens import Doc, DocBin, Span
 from spacy.vocab import Vocab
 
+from spacy_ner_grammar.annotation.teachers.candidates import read_ids
 from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.formats.outputs import docbin
 from spacy_ner_grammar.runtime.entities import read_entities
 
 ARM = "😀 Kari hurt her left and right arm"
 ARM_SPANS = [
-    {"start": 2, "end": 6, "label": "PER", "score": 0.9},
-    {"start": 16, "end": 34, "label": "BODY", "score": 0.6, "fragments": [[16, 20], [31, 34]]},
+    {"start": 2, "end": 6, "label": "PER", "score": 0.9, "text": "Kari"},
+    {
+        "start": 16,
+        "end": 34,
+        "label": "BODY",
+        "score": 0.6,
+        "fragments": [[16, 20], [31, 34]],
+        "text": "left … arm",
+    },
 ]
 
 
@@ -53,10 +61,34 @@ def test_csv_has_a_row_an_entity_and_no_formulas(write):
     records = [{"text": ARM, "note": "-1.5"}, {"text": "nobody"}, {"text": "=SUM", "note": "@a", "=b": "+c"}]
     with write(records, "out.csv").open(encoding="utf-8-sig", newline="") as stream:
         assert list(csv.reader(stream)) == [
-            ["file", "line", "entity", "label", "start", "end", "score", "fragments", "note", "'=b"],
-            ["in.jsonl", "1", "Kari", "PER", "2", "6", "0.9", "", "-1.5", ""],
-            ["in.jsonl", "1", "left … arm", "BODY", "16", "34", "0.6", "[[16, 20], [31, 34]]", "-1.5", ""],
-            ["in.jsonl", "3", "'=SUM", "ORG", "0", "4", "0.7", "", "'@a", "'+c"],
+            [
+                "file",
+                "line",
+                "entity",
+                "label",
+                "start",
+                "end",
+                "score",
+                "fragments",
+                "entity_id",
+                "note",
+                "'=b",
+            ],
+            ["in.jsonl", "1", "Kari", "PER", "2", "6", "0.9", "", "", "-1.5", ""],
+            [
+                "in.jsonl",
+                "1",
+                "left … arm",
+                "BODY",
+                "16",
+                "34",
+                "0.6",
+                "[[16, 20], [31, 34]]",
+                "",
+                "-1.5",
+                "",
+            ],
+            ["in.jsonl", "3", "'=SUM", "ORG", "0", "4", "0.7", "", "", "'@a", "'+c"],
         ]
 
 
@@ -64,7 +96,7 @@ def test_parquet_has_one_schema_though_shards_differ(write):
     records = [{"text": ARM, "number": 1, "mixed": 1, "empty": {}}] * 8
     records.append({"text": "", "number": 0.5, "mixed": "one", "late": [True]})
     rows = pq.read_table(write(records, "out.parquet")).to_pylist()
-    spans = [{"fragments": None, **span} for span in ARM_SPANS]
+    spans = [{"fragments": None, "id": None, **span} for span in ARM_SPANS]
     assert rows[0] == {"text": ARM, "number": 1.0, "mixed": "1", "empty": "{}", "late": None, "spans": spans}
     assert rows[8] == {**records[8], "empty": None, "spans": []}
 
@@ -179,3 +211,30 @@ def test_labels_are_renamed_and_dropped_in_spans_and_in_docs(write):
     (doc,) = load_docs(write(records, "out.spacy", "--labels", "PER=NAME,BODY"))
     assert [(span.text, span.label_, span._.ner_score) for span in doc.ents] == [("Kari", "NAME", 0.9)]
     assert read_entities(doc, "sc") == {(((0, 4),), "NAME"): 0.9, (((13, 17), (28, 31)), "BODY"): 0.6}
+
+
+@pytest.mark.parametrize("in_ensemble", [False, True])
+def test_a_gazetteers_ids_reach_every_output(annotate, model, tmp_path, in_ensemble):
+    source = write_jsonl(tmp_path / "in.jsonl", [{"id": 1, "text": "Bodø og Voss"}])
+    names = tmp_path / "names.csv"
+    names.write_text("name,label,id\nBodø,LOC,place-17\nVoss,LOC,\n", encoding="utf-8")
+
+    def write(name):
+        teacher = f"{model}+{names}" if in_ensemble else names
+        annotate(source, tmp_path / name, "--labels", "LOC=PLACE", model=teacher)
+        return tmp_path / name
+
+    for (row,) in read_jsonl(write("a.jsonl")), pq.read_table(write("a.parquet")).to_pylist():
+        assert [span.get("id") for span in row["spans"]] == ["place-17", None]
+    (doc,) = load_docs(write("a.spacy"))
+    assert [span.kb_id_ or span.id_ for span in doc.ents] == ["place-17", ""]
+    for name in "a.csv", "a.json", "a.html":
+        assert write(name).read_text(encoding="utf-8").count("place-17") == 1
+
+
+def test_only_a_linked_fragment_has_an_id():
+    nlp = spacy.blank("xx")
+    doc = nlp("left and right arm")
+    linked = [Span(doc, i, i + 1, "BODY", kb_id="arm-1", span_id="0") for i in (0, 3)]
+    doc.spans["sc_discontinuous"] = linked + [Span(doc, i, i + 1, "BODY", span_id="2") for i in (1, 3)]
+    assert read_ids(doc, ["sc"]) == {(((0, 4), (15, 18)), "BODY"): "arm-1"}

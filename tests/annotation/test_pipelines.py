@@ -39,7 +39,7 @@ def test_the_annotator_keeps_rows_and_columns(model):
     annotator = Annotator(model, text_field="body")
     table = annotator(pa.table({"body": [None, "", "Oslo"], "spans": [1, 2, 3]}))
     assert table.column_names == ["body", "input_spans", "spans"]
-    oslo = {"start": 0, "end": 4, "label": "LOC", "score": 0.8, "fragments": None}
+    oslo = {"start": 0, "end": 4, "label": "LOC", "score": 0.8, "text": "Oslo", "id": None, "fragments": None}
     assert table["spans"].to_pylist() == [None, [], [oslo]]
     with pytest.raises(InputError, match=r"The columns are \['text'\]"):
         annotator(pa.table({"text": ["Oslo"]}))

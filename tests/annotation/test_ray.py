@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import spacy
-from annotation.helpers import CODE, SMALL_SHARDS, archive, in_namespace, write_jsonl, written
+from annotation.helpers import CODE, SMALL_SHARDS, archive, in_namespace, read_jsonl, write_jsonl, written
 
 from spacy_ner_grammar.annotation.workspace import Workspace
 from spacy_ner_grammar.errors import InputError
@@ -23,13 +23,27 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("ray"), reason=
 HERE = Path(__file__).parent
 
 
+def run_isolated(folder, *arguments, status=0):
+    """Run Python in its own process namespace too, which ends whatever Ray leaves running."""
+    prefix = in_namespace(["--net", "--pid", "--kill-child", "--mount-proc"], "ip link set lo up")
+    command = map(str, [*prefix, sys.executable, *arguments, "--code", CODE, *SMALL_SHARDS])
+    # Ray's sockets need a shorter path than pytest gives.
+    with tempfile.TemporaryDirectory() as temporary:
+        settings = {
+            "RAY_TMPDIR": temporary,
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_worker_niceness": "0",  # By default its workers starve on a busy machine.
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(),
+        }
+        done = subprocess.run(list(command), cwd=folder, env=os.environ | settings, timeout=900)
+    assert done.returncode == status
+
+
 @pytest.fixture(scope="module")
 def runs(model, tmp_path_factory):
-    """The folder in which on_ray.py ran. Its own process namespace ends whatever Ray leaves running."""
-    prefix = in_namespace(["--net", "--pid", "--kill-child", "--mount-proc"], "ip link set lo up")
+    """The folder in which on_ray.py ran."""
     folder = tmp_path_factory.mktemp("ray")
-    write_jsonl(folder / "plain.jsonl", archive(30))
-
     (folder / "nodes").mkdir()
     (folder / "fuse").touch()
     meetings = dict.fromkeys(range(0, 160, 8), f"MEET {folder / 'nodes'}")
@@ -48,31 +62,20 @@ def runs(model, tmp_path_factory):
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "LOC", "pattern": "Oslo"}])
     nlp.to_disk(folder / "model-best")
 
-    # Ray's sockets need a shorter path than pytest gives.
-    with tempfile.TemporaryDirectory() as temporary:
-        settings = {
-            "RAY_TMPDIR": temporary,
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_worker_niceness": "0",  # By default its workers starve on a busy machine.
-            "RAY_AUTH_MODE": "token",
-            "RAY_AUTH_TOKEN": secrets.token_hex(),
-        }
-        command = [
-            *prefix,
-            sys.executable,
-            HERE / "on_ray.py",
-            model,
-            "--code",
-            CODE,
-            *map(str, SMALL_SHARDS),
-        ]
-        subprocess.run(command, cwd=folder, env=os.environ | settings, check=True, timeout=900)
+    run_isolated(folder, HERE / "on_ray.py", model)
     return folder
 
 
-def test_a_local_ray_writes_what_one_process_does(runs, annotate, tmp_path):
-    annotate(runs / "plain.jsonl", tmp_path / "out.jsonl", *SMALL_SHARDS)
-    assert written(runs / "local-ray.jsonl") == written(tmp_path / "out.jsonl")
+def test_a_local_ray_runs_an_ensemble_with_a_gazetteer_as_one_process_does(model, annotate, tmp_path):
+    source = write_jsonl(tmp_path / "in.jsonl", archive(30))
+    (tmp_path / "names.csv").write_text("name,label\ntimes,WORD\n")
+    ensemble = f"{model}+{tmp_path / 'names.csv'}"
+    command = "-m", "spacy_ner_grammar", "annotate", ensemble, source, "ray.jsonl", "--ray", "--n-process", 1
+    run_isolated(tmp_path, *command, status=3)
+    annotate(source, tmp_path / "out.jsonl", *SMALL_SHARDS, model=ensemble)
+    assert written(tmp_path / "ray.jsonl") == written(tmp_path / "out.jsonl")
+    spans = read_jsonl(tmp_path / "ray.jsonl")[0]["spans"]
+    assert [span["text"] for span in spans] == ["Kari", "times", "Oslo"]
 
 
 def test_two_nodes_write_what_one_process_does_though_a_worker_is_killed(runs, annotate, tmp_path):
@@ -90,7 +93,15 @@ def test_a_shard_that_always_kills_its_worker_is_named_and_the_rest_is_kept(runs
 
 
 def test_the_recipe_in_the_manual(runs):
-    oslo = {"start": 2, "end": 6, "label": "LOC", "score": None, "fragments": None}
+    oslo = {
+        "start": 2,
+        "end": 6,
+        "label": "LOC",
+        "score": None,
+        "text": "Oslo",
+        "id": None,
+        "fragments": None,
+    }
     assert pq.read_table(runs / "annotated").sort_by("id")["spans"].to_pylist() == [[oslo], []]
 
 

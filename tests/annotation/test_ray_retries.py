@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from spacy_ner_grammar.annotation.shards import Counts, Result, Shard
+from spacy_ner_grammar.annotation.workspace import Counts, Result, Shard
 from spacy_ner_grammar.errors import InputError
-from spacy_ner_grammar.formats.texts.records import Reject
+from spacy_ner_grammar.formats.collection import Reject
 
 cluster = pytest.importorskip("spacy_ner_grammar.annotation.cluster", reason="needs the ray extra")
 
@@ -32,12 +32,12 @@ def run(monkeypatch):
         shard = Shard(number, [Reject("a.txt", 2 * number + line, "") for line in (1, 2)])
         for _ in range(10):
             with suppress(Died):
-                actor = cluster._Actor(SimpleNamespace(model="model-best"), [{}], tries)
+                actor = cluster._Actor(SimpleNamespace(members=["model-best"]), [{}], tries)
                 return cluster._unpack(next(actor(cluster._pack(shard))))[0]
         pytest.fail("the shard was never given up")
 
     def run(load):
-        monkeypatch.setattr(cluster, "_load", lambda plan, files: load())
+        monkeypatch.setattr(cluster, "_load", lambda settings, files: load())
         return cluster._finished(map(outcome, range(10)))
 
     return run

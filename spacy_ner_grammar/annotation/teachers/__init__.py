@@ -1,5 +1,12 @@
-"""Anything that finds entities, as a spaCy pipeline."""
+"""Teachers: anything that finds entities, loaded as a spaCy pipeline. Importing this does not load spaCy."""
 
-from .loading import Teacher, find_teachers, load_teacher
+from .loading import Teacher, TeacherDescription, describe_teacher, find_teachers, is_pipeline, load_teacher
 
-__all__ = ["Teacher", "find_teachers", "load_teacher"]
+__all__ = [
+    "Teacher",
+    "TeacherDescription",
+    "describe_teacher",
+    "find_teachers",
+    "is_pipeline",
+    "load_teacher",
+]
