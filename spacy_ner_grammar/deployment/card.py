@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jinja2
 from spacy.language import Language
@@ -189,7 +189,8 @@ def _as_text(text: str) -> str:
 
 def model_card(nlp: Language, folder: Path, requirements: Sequence[str] = (DISTRIBUTION,)) -> str:
     """The card, in Markdown, of the pipeline that is stored in `folder`. It states only what was measured."""
-    pipes = [pipe.first if isinstance(pipe, Cascade) else pipe for pipe in entity_pipes(nlp).values()]
+    stages = [pipe.first if isinstance(pipe, Cascade) else pipe for pipe in entity_pipes(nlp).values()]
+    pipes = cast(list[EntityPipe | ExportedPipe], stages)
     # A cascade is calibrated anew, and never on a teacher's labels.
     had_gold = "cascade" in nlp.meta or read_provenance(folder).is_gold
     components = _labels_by_component(nlp)
