@@ -72,12 +72,13 @@ class Side:
             setattr(owner, method, timed)
 
         pipe = self.nlp.pipeline[-1][1]
-        if not hasattr(pipe, "run_network") or not hasattr(pipe, "features"):
+        if not hasattr(pipe, "decoder"):
             return {}
-        watch(pipe, "read_units", "Features")
-        watch(pipe.features, "batch", "Features")
-        watch(pipe.features, "project_new", "Words that are not in the cache")
-        watch(pipe, "run_network", "Network")
+        model = pipe.decoder.model
+        watch(pipe.decoder, "read_units", "Features")
+        watch(model.features, "batch", "Features")
+        watch(model.features, "project_new", "Words that are not in the cache")
+        watch(model, "score", "Network")
         watch(pipe, "predict", "Decoding")
         watch(pipe, "set_annotations", "Writing spans")
         for texts in batches:

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -15,7 +16,7 @@ from spacy_ner_grammar.training.result import read_history
 from .runs import Entities, Run, count
 from .writing import Seeds, f1_text, gain_text, mean_and_deviation, percent_f1, write_rows
 
-Settings = dict[str, object]
+Settings = dict[str, Any]
 _LEAST_PLOTTED_ENTITIES = 30
 
 
