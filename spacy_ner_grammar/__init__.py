@@ -11,7 +11,7 @@ _API = {
     "select": "annotation.choosing.for_person",
     "distill": "distillation.run",
     "export": "deployment.export",
-    "cascade": "deployment.cascading.api",
+    "cascade": "deployment.cascade",
     "audit": "recipes.audit",
     "add_names": "training.gazetteer",
 }
@@ -19,6 +19,8 @@ __all__ = list(_API)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("spacy-ner-grammar")
     if name not in _API:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_API[name]}"), name)

@@ -1,6 +1,8 @@
 """The `ner-grammar` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -18,11 +20,26 @@ from .select import select
 from .train import train
 
 app = typer.Typer(
-    help="Convert annotation files, train an entity recogniser, score it and run it.",
+    help="Convert annotation files, train a model of named entities, score it and run it.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(version("spacy-ner-grammar"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 app.command()(convert)
 for _command in train, distill, audit:
     app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(_command)
@@ -34,6 +51,7 @@ app.command()(select)
 
 
 def main(app: typer.Typer = app) -> None:
+    """Run a command, and show what the user has to fix as a plain message."""
     keep_bars_out_of_logs()
     find_codecs_once()
     allow_long_cells()

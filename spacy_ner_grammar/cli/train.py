@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..process import keep_few_kernels
 from ..training.options import TrainingOptions
 from .from_options import options_of
 
@@ -10,9 +11,10 @@ from .from_options import options_of
 def train(arguments: dict[str, Any]) -> None:
     """Train a pipeline on annotation files. Further options override the config: --system.seed 1.
 
-    Example: ner-grammar train labels.jsonl --lang en --output out
+    Example: ner-grammar train labels.jsonl --texts posts/ --lang en --output out
     """
     TrainingOptions(**arguments)  # A mistake is reported before PyTorch loads.
+    keep_few_kernels()
     from ..recipes.train import train
 
     result = train(**arguments)

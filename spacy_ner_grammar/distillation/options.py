@@ -1,21 +1,15 @@
 """The options of `distill`, from which the command and the Python function both follow."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from ..errors import InputError, check_choice
-from ..training.options import DATA, RUN, GoldSource, PathLike, RunOptions
-
-if TYPE_CHECKING:
-    from spacy.tokens import Doc
-
-TextSource = PathLike | Iterable[str] | Iterable["Doc"] | list[Path]
-_TEXT = "The text"
+from ..training.options import DATA, TEXT, GoldSource, RunOptions, TextSource
 
 
 @dataclass
@@ -34,24 +28,22 @@ class DistillationOptions(RunOptions):
         GoldSource | None, Option(help="Gold dev data. Default: the teacher's.", rich_help_panel=DATA)
     ] = None
     max_words: Annotated[
-        int | None, Option(min=1, help="The most words to label. Default: all.", rich_help_panel=_TEXT)
+        int | None, Option(min=1, help="The most words to label. Default: all.", rich_help_panel=TEXT)
     ] = None
     choose: Annotated[
-        str, Option(help="Which text goes first: names (new ones) or random.", rich_help_panel=_TEXT)
+        str, Option(help="Which text goes first: names (new ones) or random.", rich_help_panel=TEXT)
     ] = "names"
     student: Annotated[
         str | Path | None,
-        Option(help="An earlier student: prefer text where it is uncertain.", rich_help_panel=_TEXT),
+        Option(help="An earlier student: prefer text where it is uncertain.", rich_help_panel=TEXT),
     ] = None
     swaps: Annotated[
         int | None,
-        Option(min=0, help="Copies of the gold with other names to label too.", rich_help_panel=_TEXT),
+        Option(min=0, help="Copies of the gold with other names to label too.", rich_help_panel=TEXT),
     ] = None
-    text_field: Annotated[str, Option(help="The field that holds the text.", rich_help_panel=_TEXT)] = "text"
-    input_format: Annotated[str | None, Option(help="As for `annotate`.", rich_help_panel=_TEXT)] = None
-    n_process: Annotated[
-        int | None, Option(min=1, help="Processes for the teacher.", rich_help_panel=RUN)
-    ] = None
+    input_format: Annotated[str | None, Option(help="As for `annotate`.", rich_help_panel=TEXT)] = None
+    names: Sequence[Path] = ()
+    """Lists of names for the student's gazetteer, under the student's own labels."""
     labels_folder: Path | None = None
     """The folder for the chosen text and the teacher's labels, where several students share them."""
 

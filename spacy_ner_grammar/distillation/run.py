@@ -77,8 +77,13 @@ def distill(options: DistillationOptions) -> DistillationResult:
     texts: a file or folder, or strings or Docs, such as a data frame's column.
     train, dev: gold files, Docs or Examples. By default, the teacher's own, if they can be found.
     overrides: settings of the student's config, such as {"corpora.silver.passes": 2}.
-    The other arguments are the options of `ner-grammar distill`. Steps that are done are skipped.
+    The other arguments are the options of `ner-grammar distill`.
     """
+    return run_distillation(options)
+
+
+def run_distillation(options: DistillationOptions) -> DistillationResult:
+    """Choose text, label it, train the student and compare it. Steps that are done are skipped."""
     teachers = find_teachers(options.teacher)
     if any(teacher.resolve() == (options.folder / BEST).resolve() for teacher in teachers):
         raise InputError("holds the teacher: name another output folder", options.folder)
@@ -184,7 +189,9 @@ def _label_text(
     shared = {field.name: getattr(options, field.name) for field in fields(RunOptions)} | {"labels": None}
     sources = [{"name": path.name} for path in paths_among([options.train])]
     shared["meta"] = {"sources": sources, **options.meta}
-    student = TrainingOptions(gold.train, gold.dev or None, silver=[options.folder / SILVER], **shared)
+    student = TrainingOptions(
+        gold.train, gold.dev or None, silver=[options.folder / SILVER], names=options.names, **shared
+    )
     if not labels:
         sample = _as_gold(_stand_in_sample(teaching.labelled(folder / CHOSEN), flat=flat), nlp, flat=flat)
         student, labels = _without_gold(student, sample, held_out), set(count_labels(sample, flat=flat))

@@ -19,7 +19,7 @@ from ..annotation.summary import Summary
 from ..annotation.teachers import find_teachers, load_teacher
 from ..errors import InputError
 from ..files import replacing
-from ..formats.collection import open_texts
+from ..formats.collection import Collection, InputFormat, open_texts
 from ..formats.labels import parse_labels
 from ..formats.passages import split_words
 from ..training.augmentation import NamePool, as_labelled, swap_names
@@ -66,17 +66,37 @@ def _new_passages(texts: Iterable[str], repeats: Repeats) -> Iterator[Passage]:
             yield Passage(text, len(words))
 
 
+def _gold_texts(gold: Splits) -> tuple[list[str], list[str]]:
+    """The training sentences, and the text that may be dev: without a dev file, any of the training text."""
+    return [doc.text for doc in sentences_of(gold.train)], [doc.text for doc in gold.dev or gold.train]
+
+
+def _open_collections(options: DistillationOptions, stack: ExitStack) -> list[Collection]:
+    input_format = InputFormat(options.input_format) if options.input_format else None
+    return [
+        stack.enter_context(open_texts(texts, options.text_field, input_format))
+        for texts in options.text_sources
+    ]
+
+
+def _texts_in(collections: list[Collection]) -> Iterator[str]:
+    return (record.text for collection in collections for record in collection.records())
+
+
+def count_new_words(options: DistillationOptions, gold: Splits) -> tuple[int, int]:
+    """The words that a teacher could label, and the number of passages that are dropped as repeats."""
+    with ExitStack() as stack:
+        texts, scratch = _texts_in(_open_collections(options, stack)), options.text_folder.parent
+        pool = stack.enter_context(open_pool(texts, Repeats(*_gold_texts(gold)), scratch))
+        return pool.n_words, pool.n_dropped
+
+
 def choose_texts(options: DistillationOptions, gold: Splits) -> None:
     """Write CHOSEN and HELD_OUT to the folder for text, unless they are there from the same inputs."""
-    sentences = sentences_of(gold.train)
-    known = [sentence.text for sentence in sentences]
-    # Without a dev file, any of the training text may be held out as dev.
-    guarded = [doc.text for doc in gold.dev or gold.train]
+    folder, sentences = options.text_folder, sentences_of(gold.train)
+    known, guarded = _gold_texts(gold)
     with ExitStack() as stack:
-        opened = (
-            open_texts(texts, options.text_field, options.input_format) for texts in options.text_sources
-        )
-        collections = list(map(stack.enter_context, opened))
+        collections = _open_collections(options, stack)
         student = options.student and model_digest(find_teachers(options.student))
         settings = [
             options.max_words,
@@ -84,18 +104,15 @@ def choose_texts(options: DistillationOptions, gold: Splits) -> None:
             options.swaps,
             options.text_field,
             options.input_format,
-            student,
         ]
-        fingerprint = text_digest([*map(collection_digest, collections), repr(settings), *known, *guarded])
-        stamp = options.text_folder / STAMP
-        is_written = all((options.text_folder / name).exists() for name in (CHOSEN, HELD_OUT, STAMP))
+        digests = [*map(collection_digest, collections), repr([*settings, student])]
+        fingerprint, stamp = text_digest([*digests, *known, *guarded]), folder / STAMP
+        is_written = all((folder / name).exists() for name in (CHOSEN, HELD_OUT, STAMP))
         if is_written and stamp.read_text() == fingerprint:
             return
-        stamp.write_text("")
 
         repeats = Repeats(known, guarded)
-        texts = (record.text for collection in collections for record in collection.records())
-        pool = stack.enter_context(open_pool(texts, repeats, options.text_folder))
+        pool = stack.enter_context(open_pool(_texts_in(collections), repeats, folder))
         options.say(f"The text has {pool.n_words:,} words, after {pool.n_dropped:,} repeats were dropped.")
         if options.choose == "random":
             ordered = pool.at_random()
@@ -104,10 +121,11 @@ def choose_texts(options: DistillationOptions, gold: Splits) -> None:
         copies = int(pool.n_words < sum(map(len, sentences))) if options.swaps is None else options.swaps
         swapped = _new_passages(with_other_names(sentences, copies), repeats)
         chosen = chain(first_words(ordered, options.max_words), first_words(swapped, options.max_words))
-        if not write_records(options.text_folder / CHOSEN, ({"text": passage.text} for passage in chosen)):
+        stamp.write_text("")
+        if not write_records(folder / CHOSEN, ({"text": passage.text} for passage in chosen)):
             raise InputError("there is no text for the teacher, beyond any that repeats the gold data")
         held_out = first_words(pool.held_out(), options.max_words and _HELD_OUT_SHARE * options.max_words)
-        write_records(options.text_folder / HELD_OUT, ({"text": passage.text} for passage in held_out))
+        write_records(folder / HELD_OUT, ({"text": passage.text} for passage in held_out))
         with replacing(stamp) as temporary:
             temporary.write_text(fingerprint)
 
@@ -138,6 +156,7 @@ class Teaching:
             lang=self._options.lang,
             n_process=self._options.n_process,
             gpu_id=self._options.gpu_id,
+            ray=self._options.ray == "local" or self._options.ray or False,
         )
         assert isinstance(summary, Summary)
         gc.collect()  # Reference cycles hold a finished pipeline, and a teacher's is a gigabyte or more.

@@ -59,7 +59,9 @@ def read_provenance(pipeline: Path) -> Provenance:
     pipeline = pipeline.resolve()
     record = load_meta(pipeline / "meta.json").get(META_KEY) or _from_layout(pipeline)
     train = dev = held_out = None
-    for corpus in pipeline.parent / "corpus", Path(record.get("corpus", pipeline)):
+    recorded = Path(record.get("corpus", pipeline))
+    # After a move, the run's folder may be beside an export, or around a trained pipeline.
+    for corpus in pipeline.parent / recorded.parent.name / "corpus", pipeline.parent / "corpus", recorded:
         if _digest(corpus / "train.spacy") == record["digest"] and (corpus / "dev.spacy").is_file():
             train = corpus / "train.spacy" if record["digest"] else None
             dev = None if record["refitted"] else corpus / "dev.spacy"

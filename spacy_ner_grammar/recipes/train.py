@@ -1,11 +1,336 @@
-"""`train`."""
+"""`train`: from labels, and any unlabelled text, to the best model that they allow.
 
-from ..training.options import TrainingOptions, takes
-from ..training.result import TrainingResult
-from ..training.run import run_training
+Alone it trains the small model. With `optimize="accuracy"` or `texts` it also fine-tunes transformers,
+distils them into a student, and exports the result. Each model is a run in a folder of its own.
+"""
+
+import gc
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..deployment.cascade import cascade
+from ..deployment.export import export
+from ..deployment.held_out import predict
+from ..distillation.options import DistillationOptions
+from ..distillation.run import run_distillation
+from ..distillation.silver import count_new_words
+from ..errors import InputError
+from ..evaluation.bootstrap import Estimate, estimate_f1
+from ..evaluation.gold import gold_sentences
+from ..files import claim_folder, replacing, replacing_folder, scratch_beside
+from ..formats import read_docs
+from ..pipeline.loading import load_pipeline
+from ..pipeline.provenance import read_provenance
+from ..training.base import find_base
+from ..training.configuring import choose_model
+from ..training.options import TrainingOptions, as_list, takes
+from ..training.result import BEST, HISTORY, TrainingResult
+from ..training.run import run_folder, run_training, write_splits
+from ..training.splits import Splits, blank_pipeline, read_splits, sentences_of
+from .plan import LEAST_WORDS, Encoder, Plan, make_plan
+
+_PLAN, _MODELS = "plan.json", "models.json"
+_SMALL, _STUDENT, _BASELINE = "small", "student", "baseline"
+_TRANSFORMERS = "transformer", "transformer-2"
+# A model that is further behind the best on dev drags an ensemble down.
+_MOST_BEHIND = 0.06
+_ESCALATED_SHARE = 0.05
+_N_TIMED_SENTENCES = 100
+_HINT = (
+    "For a better model, --optimize accuracy fine-tunes transformers, and --texts with unlabelled text "
+    "distils them into a model as fast as this one."
+)
+
+
+class ModelRow(NamedTuple):
+    """One model on dev: its folder inside the output, strict F1 with a 95% interval, and its speed."""
+
+    folder: str
+    description: str
+    f1: Estimate
+    words_per_second: float
+
+
+@dataclass(frozen=True, repr=False)
+class RecipeResult(TrainingResult):
+    """A run of several models. The last of `models` is model-best, and `history` is its main part's."""
+
+    models: list[ModelRow] = field(default_factory=list)
+
+    @property
+    def score(self) -> float:
+        """The dev F1 of model-best."""
+        return self.models[-1].f1.value
+
+    def __str__(self) -> str:
+        width = max(len(row.description) for row in self.models)
+        lines = [f"{'':<14}{'Model':<{width}}  {'Dev F1 [95% interval]':>21}  {'Words a CPU second':>18}"]
+        for folder, description, f1, speed in self.models:
+            lines.append(f"{folder:<14}{description:<{width}}  {f1!s:>21}  {speed:>18,.0f}")
+        return "\n".join(lines)
 
 
 @takes(TrainingOptions)
 def train(options: TrainingOptions) -> TrainingResult:
-    """Train a pipeline into the folder `output`, as `ner-grammar train` does."""
-    return run_training(options)
+    """Train a pipeline into the folder `output`, as `ner-grammar train` does.
+
+    data, dev: a file or folder that `convert` reads, or Docs, Examples, `(text, {"entities": …})` pairs or
+        dicts. With no `dev`, some of the data is held out.
+    texts: unlabelled text, as a file, a folder or strings.
+    from_model: the command's `--from`.
+    overrides: config settings by their dotted names, as in {"system.seed": 1}.
+    The other arguments are the command's options.
+    """
+    if options.optimize == "accuracy" or options.texts is not None:
+        return _train_and_export(options)
+    if not options.baseline:
+        result = run_training(options)
+    else:
+        with run_folder(options, options.inputs):
+            claim_folder(options.folder, ["fingerprint", _BASELINE], options.inputs)
+            trained = run_training(options)
+            rows = [*_baseline(replace(options, model=_model_of(trained))), _measure(options, BEST, "ours")]
+        result = RecipeResult(trained.output, trained.history, trained.warnings, rows)
+        options.say(str(result))
+    if options.config == "default" and not (options.from_model or options.silver):
+        options.say(_HINT)
+    return result
+
+
+def _train_and_export(options: TrainingOptions) -> RecipeResult:
+    """Plan, train the teachers, distil, and write what is best as a pipeline that needs no PyTorch."""
+    with run_folder(options, options.inputs):
+        names = [_PLAN, _MODELS, _SMALL, *_TRANSFORMERS, _STUDENT, _BASELINE]
+        claim_folder(options.folder, names, options.inputs)
+        nlp = blank_pipeline(options, None)
+        find_base(str(nlp.lang), options.base)
+        splits = read_splits(options, nlp)
+        options = choose_model(replace(options, lang=nlp.lang), splits, nlp, None)
+        plan = _plan(options, splits)
+        options.say(str(plan))
+        write_splits(options.folder, splits, "")
+
+        runs = {_SMALL: _train_small(options, is_final=not plan.encoders)}
+        for name, encoder in zip(_TRANSFORMERS, plan.encoders, strict=False):
+            runs[name] = _train_transformer(options, name, encoder)
+        ensemble = _worth_averaging(runs)
+        if plan.n_words:
+            runs[_STUDENT] = _distil(options, [runs[name].path for name in ensemble], plan.n_words)
+
+        rows = _finished_rows(options, runs) or _ship(options, plan, runs, ensemble)
+    main = runs[_STUDENT if plan.n_words else ensemble[0]]
+    result = RecipeResult(options.folder, main.history, runs[_SMALL].warnings + plan.notes, rows)
+    for warning in runs[_SMALL].warnings:
+        options.say(f"Warning: {warning}")
+    options.say(f"{result}\nSaved {result.path}, which needs no PyTorch.")
+    return result
+
+
+def _plan(options: TrainingOptions, splits: Splits) -> Plan:
+    """The plan, which is kept in the folder, so that a resumed run follows it at any speed of the machine."""
+    notes, n_text_words = [], 0
+    if options.texts is not None:
+        n_text_words, n_repeats = count_new_words(_distillation(options, []), splits)
+        if n_text_words < LEAST_WORDS:
+            repeats = f", after {n_repeats:,} passages that repeat the gold or each other" * bool(n_repeats)
+            notes.append(
+                f"The text has {n_text_words:,} words{repeats}. A student needs {LEAST_WORDS:,}, "
+                "so none is trained."
+            )
+            n_text_words = 0
+    # An epoch has the sentences with entities, and three in ten of the others.
+    n_gold_words = round(sum(len(doc) * (1 if doc.ents else 0.3) for doc in sentences_of(splits.train)))
+    encoder = options.encoder and os.fspath(options.encoder)
+    given = [options.lang, n_gold_words, n_text_words, encoder, options.minutes, options.optimize]
+
+    path = options.folder / _PLAN
+    saved = json.loads(path.read_bytes()) if options.resume and path.exists() else {}
+    if saved.get("given") == given:
+        return Plan(**saved["plan"] | {"encoders": [Encoder(*each) for each in saved["plan"]["encoders"]]})
+    # With no student to teach and no wish for accuracy, a transformer has no use.
+    is_wanted = n_text_words or options.optimize == "accuracy"
+    plan = make_plan(
+        str(options.lang),
+        n_gold_words,
+        n_text_words,
+        encoder=encoder,
+        minutes=options.minutes,
+        transformers=bool(is_wanted),
+    )
+    plan = plan._replace(notes=notes + plan.notes)
+    _write_json(path, {"given": given, "plan": plan._asdict()})
+    return plan
+
+
+def _write_json(path: Path, content: object) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(json.dumps(content, indent=2), encoding="utf-8")
+
+
+def _overrides(options: TrainingOptions, *, without: tuple[str, ...]) -> dict[str, Any]:
+    """The user's overrides, but for those of blocks that a config does not have."""
+    return {
+        key: value for key, value in options.overrides.items() if not any(part in key for part in without)
+    }
+
+
+@contextmanager
+def _step(options: TrainingOptions, doing: str) -> Iterator[None]:
+    options.say(f"{doing}…")
+    yield
+    gc.collect()  # Reference cycles hold a finished pipeline, and a transformer's is a gigabyte or more.
+
+
+def _run(options: TrainingOptions, name: str, **changes: Any) -> TrainingResult:
+    """Train one model in a folder of its own. Every run holds out the same dev split."""
+    alone = replace(options, optimize="efficiency", texts=None, minutes=None, encoder=None, baseline=False)
+    own: dict[str, Any] = {"output": options.folder / name, "refit": False, "quiet": True}
+    return run_training(replace(alone, **own | changes))
+
+
+def _train_small(options: TrainingOptions, *, is_final: bool) -> TrainingResult:
+    overrides = _overrides(options, without=(".tok2vec.", "corpora.silver."))
+    with _step(options, "Training the small model"):
+        refit = options.refit if is_final else False
+        return _run(options, _SMALL, config="default", overrides=overrides, refit=refit)
+
+
+def _train_transformer(options: TrainingOptions, name: str, encoder: Encoder) -> TrainingResult:
+    settings = {f"components.{options.component}.model.tok2vec.n_layers": encoder.depth}
+    if "training.max_epochs" not in options.overrides:
+        settings |= {"training.max_steps": encoder.steps, "training.eval_frequency": -(-encoder.steps // 3)}
+    overrides = settings | _overrides(options, without=("corpora.silver.",))
+    with _step(options, f"Fine-tuning {encoder.name}"):
+        return _run(options, name, config="transformer", encoder=encoder.name, overrides=overrides)
+
+
+def _worth_averaging(runs: dict[str, TrainingResult]) -> list[str]:
+    """The runs that are near the best on dev, the best first."""
+    ranked = sorted(runs, key=lambda name: -runs[name].score)
+    return [name for name in ranked if runs[name].score >= runs[ranked[0]].score - _MOST_BEHIND]
+
+
+def _distillation(options: TrainingOptions, teachers: list[Path], **settings: Any) -> DistillationOptions:
+    assert options.texts is not None
+    shared = (
+        "lang",
+        "model",
+        "base",
+        "gpu_id",
+        "resume",
+        "overwrite",
+        "n_process",
+        "ray",
+        "text_field",
+        "meta",
+    )
+    return DistillationOptions(
+        teachers,
+        options.texts,
+        output=options.folder / _STUDENT,
+        overrides=_overrides(options, without=(".tok2vec.",)),
+        quiet=True,
+        **{name: getattr(options, name) for name in shared} | settings,
+    )
+
+
+def _distil(options: TrainingOptions, teachers: list[Path], n_words: int) -> TrainingResult:
+    # The small run has gathered any names under their new labels.
+    names = sorted((options.folder / _SMALL / "corpus").glob("names-*.jsonl"), key=os.path.getmtime)
+    student = _distillation(
+        options, teachers, max_words=n_words, names=names[-1:] if as_list(options.names) else []
+    )
+    with _step(options, f"Labelling {n_words:,} words, and distilling a student"):
+        return run_distillation(replace(student, keep_last=True))
+
+
+def _ship(
+    options: TrainingOptions, plan: Plan, runs: dict[str, TrainingResult], ensemble: list[str]
+) -> list[ModelRow]:
+    """Export the student or the ensemble as model-best, and measure every model on dev."""
+    descriptions = {_SMALL: "the small model", _STUDENT: "the student"}
+    descriptions |= {name: encoder.name for name, encoder in zip(_TRANSFORMERS, plan.encoders, strict=False)}
+    best = options.folder / BEST
+    with _step(options, "Exporting"), scratch_beside(best) as scratch:
+
+        def exported(name: str) -> Path:
+            return export(runs[name].path, scratch / name).path
+
+        if _STUDENT not in runs:
+            # A cascade that escalates everything averages its stages. The best of them has half of the say.
+            *earlier, path = map(exported, ensemble)
+            for number, first in enumerate(reversed(earlier)):
+                path = cascade(
+                    first, path, scratch / f"ensemble-{number}", share=1, curve=(), quiet=True
+                ).path
+            description = f"{' + '.join(ensemble)}, exported"
+        else:
+            path, description = exported(_STUDENT), "the student, exported"
+            if options.optimize == "accuracy":
+                slow = next(
+                    name for name in sorted(runs, key=lambda n: -runs[n].score) if name in _TRANSFORMERS
+                )
+                joined = cascade(
+                    path, exported(slow), scratch / "cascade", share=_ESCALATED_SHARE, curve=(), quiet=True
+                )
+                options.say(f"A cascade with {descriptions[slow]} changes dev F1 by {joined.gain:+}.")
+                if joined.gain.value > 0:
+                    path, description = joined.path, f"a cascade of student and {slow}"
+        with replacing_folder(best) as folder:
+            shutil.move(path, folder)
+
+    rows = _baseline(options) + [_measure(options, name, descriptions[name]) for name in runs]
+    rows.append(_measure(options, BEST, description))
+    _write_json(options.folder / _MODELS, rows)
+    return rows
+
+
+def _finished_rows(options: TrainingOptions, runs: dict[str, TrainingResult]) -> list[ModelRow] | None:
+    """The table of a run that is resumed when all is done already."""
+    path = options.folder / _MODELS
+    inputs = [options.folder / _PLAN, *(run.output / HISTORY for run in runs.values())]
+    is_done = options.resume and path.exists() and (options.folder / BEST).exists()
+    if not is_done or path.stat().st_mtime < max(map(os.path.getmtime, inputs)):
+        return None
+    rows = [
+        ModelRow(name, what, Estimate(*f1), speed) for name, what, f1, speed in json.loads(path.read_bytes())
+    ]
+    return rows if options.baseline == (rows[0].folder == _BASELINE) else None
+
+
+def _model_of(result: TrainingResult) -> str:
+    """The kind of model that has the same baseline as this run's."""
+    return "tcaa" if "tcaa" in json.loads((result.path / "meta.json").read_bytes())["pipeline"] else "norg"
+
+
+def _baseline(options: TrainingOptions) -> list[ModelRow]:
+    """If it is asked for, train spaCy's own component on the same split, and measure it."""
+    if not options.baseline:
+        return []
+    overrides = _overrides(options, without=("components.", "corpora.", "optimizer."))
+    with _step(options, "Training spaCy's own component"):
+        _run(options, _BASELINE, config="stock", grammar=None, names=(), silver=(), overrides=overrides)
+    return [_measure(options, _BASELINE, f"spaCy's {options.description.peer}")]
+
+
+def _measure(options: TrainingOptions, name: str, description: str) -> ModelRow:
+    """Score a model on dev from raw text, and time it on sentences that it has read once."""
+    folder = options.folder / BEST if name == BEST else options.folder / name / BEST
+    origin = read_provenance(folder)
+    dev = origin.dev or origin.held_out_dev
+    if dev is None:
+        raise InputError("its dev split is gone", folder)
+    nlp = load_pipeline(folder)
+    unseen = load_pipeline(origin.held_out) if origin.held_out else nlp
+    sentences = gold_sentences(read_docs(dev, nlp, sentences=True)[0])
+    labels = {entity.label for sentence in sentences for entity in sentence.entities}
+    labels.update(*nlp.pipe_labels.values())
+    f1 = estimate_f1(predict(unseen, sentences, labels).counts)
+    speeds = [predict(nlp, sentences[:_N_TIMED_SENTENCES], labels).words_per_second for _ in range(2)]
+    return ModelRow(name, description, f1, speeds[-1])

@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..formats.noise import CHANGES, LIST_SEPARATORS, Changed, name_list
 from ..formats.splitting import MARKED_LABELS
 from ..runtime.entities import Entity, output_key, read_entities
-from .silver_labels import Labelled, hard_example, shifted
+from .silver_labels import Labelled, hard_example
 
 _SURE, _UNLIKELY = 0.9, 0.1
 _MOST_NAMES = 100_000
@@ -115,7 +115,7 @@ def swap_names(labelled: Labelled, pool: NamePool, rng: random.Random) -> Labell
         shifts.append(len(text) - entity.end)
     for entity, probability in labelled.candidates.items():
         if not any(_overlap(entity, name) for name in swapped):
-            candidates[shifted(entity, shifts[bisect_right(ends, entity.start) - 1])] = probability
+            candidates[entity.shifted(shifts[bisect_right(ends, entity.start) - 1])] = probability
     return Labelled(text + labelled.text[ends[-1] :], candidates)
 
 

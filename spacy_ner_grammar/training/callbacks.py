@@ -54,7 +54,7 @@ def create_calibrate(like: str | None = None, spancat: str | None = None) -> Cal
         for pipe in _trained_pipes(nlp):
             saved = _saved(Path(str(like), pipe.name))
             pipe.learned.calibration = saved.calibration
-            pipe.learned.names = replace(pipe.learned.names, weight=saved.names.weight)
+            pipe.learned.gazetteer = replace(pipe.learned.gazetteer, weight=saved.gazetteer.weight)
         if spancat:
             saved_settings = json.loads(Path(str(like), spancat, "cfg").read_bytes())
             _spancat(nlp, spancat).cfg["threshold"] = saved_settings["threshold"]

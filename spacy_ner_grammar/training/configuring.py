@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib.resources import files
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +31,10 @@ ENCODERS = {"en": "FacebookAI/roberta-base", "zh": "google-bert/bert-base-chines
 MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"
 # Where a pretrained parser has not been shown to pay for its time, the default model goes without.
 _WITHOUT_PARSER = {"en"}
-_SMALL_DATA_TOKENS = 60_000
+SMALL_DATA_TOKENS = 60_000
 _SWAP_SHARE = 0.3
+# After reading this many, a model of small data only learns it by heart.
+_SMALL_DATA_TOKENS_READ = 400_000
 
 
 def choose_model(
@@ -94,7 +97,7 @@ def build_config(
         use_base(config, str(nlp.lang), base)
         _learn_tokens(options, config, splits, nlp)
         if options.config == "default" and not options.silver:
-            _fit_small_data(config["corpora"]["train"], splits)
+            _fit_small_data(config, splits)
     if keep_last:
         config["training"]["patience"] = 0
 
@@ -244,33 +247,29 @@ def _use_grammar(
     use_upstream(config, None if source in ("gold", "none") else base)
 
 
-def _fit_small_data(reader: dict[str, Any], splits: Splits) -> None:
+def _fit_small_data(config: Config, splits: Splits) -> None:
     """A small corpus shows each name in few contexts, so names are swapped, unless a parser must follow."""
-    if (
-        sum(map(len, splits.train)) < _SMALL_DATA_TOKENS
-        and not reader["upstream"]
-        and reader["given"] == "text"
-    ):
+    reader, n_tokens = config["corpora"]["train"], sum(map(len, splits.train))
+    if n_tokens < SMALL_DATA_TOKENS and not reader["upstream"] and reader["given"] == "text":
         reader["swap_share"] = _SWAP_SHARE
+        epochs = min(config["training"]["max_epochs"], ceil(_SMALL_DATA_TOKENS_READ / n_tokens))
+        config["training"]["max_epochs"] = epochs
 
 
 def _learn_tokens(options: TrainingOptions, config: Config, splits: Splits, nlp: Language) -> None:
-    """Add the splits that the training entities call for to the tokenizer."""
+    """Add to the tokenizer the splits that the training entities call for, and those at invisible marks."""
     unreachable = count_unreachable(splits.train, nlp)
-    if not unreachable:
-        return
-    message = f"{unreachable:,} training entities start or end inside a token."
-    if infixes := learn_infixes(splits.train, nlp):
-        config["initialize"]["before_init"] = {
-            "@callbacks": "spacy_ner_grammar.add_infixes.v1",
-            "infixes": infixes,
-            "first": config["initialize"].get("before_init"),
-        }
+    infixes = learn_infixes(splits.train, nlp) if unreachable else []
+    first = config["initialize"].get("before_init")
+    if infixes or (options.config in VARIANTS and options.config != "stock"):
+        block = {"@callbacks": "spacy_ner_grammar.add_infixes.v1", "infixes": infixes, "invisible": True}
+        config["initialize"]["before_init"] = block | {"first": first}
+    if unreachable:
         add_infixes(nlp, infixes)
-        message += (
+        rest = (
             f" With {len(infixes)} more rules for the tokenizer, {count_unreachable(splits.train, nlp):,} do."
         )
-    options.say(message)
+        options.say(f"{unreachable:,} training entities start or end inside a token.{rest * bool(infixes)}")
 
 
 def _use_spans_key(options: TrainingOptions, config: Config, splits: Splits, base: Path | None) -> None:

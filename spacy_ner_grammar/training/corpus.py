@@ -20,7 +20,7 @@ from thinc.api import set_dropout_rate
 
 from ..errors import InputError, check_choice
 from ..formats.splitting import MARKED_LABELS, copy_metadata, split_document
-from ..pipeline.soft import SOFT_KEY
+from ..pipeline.targets import SOFT_KEY
 from .augmentation import swap_examples
 
 READER = "spacy_ner_grammar.Corpus.v1"

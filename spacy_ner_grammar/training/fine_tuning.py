@@ -18,12 +18,13 @@ from ..formats.docs import set_entities
 from ..formats.splitting import MARKED_LABELS
 from ..pipeline.loading import find_pipeline, load_pipeline
 from ..pipeline.provenance import read_provenance
-from ..pipeline.soft import SOFT_KEY
+from ..pipeline.targets import SOFT_KEY
 from ..runtime.entities import GOLD_KEY, read_entities
 from .base import base_config, enabled_components, grammar_components, last_component
 from .configuring import BASE, freeze, set_path, shipped_config, use_tokenizer
 from .corpus import READER
 from .options import TrainingOptions
+from .result import BEST
 from .splits import Splits, count_labels, sentences_of
 
 # About what the shortest run reads, so that it meets few rehearsed sentences twice.
@@ -34,10 +35,17 @@ _MOST_SLOWING = 20
 
 
 def starting_pipeline(options: TrainingOptions) -> Path | None:
-    """The folder of the pipeline that `--from` names, if it names one."""
+    """The folder of the pipeline that `--from` names, if any. For an export, that of its original."""
     if not options.from_model:
         return None
-    return find_pipeline(os.fspath(options.from_model)).resolve()
+    folder = find_pipeline(os.fspath(options.from_model)).resolve()
+    if "export" not in load_meta(folder / "meta.json"):
+        return folder
+    corpus = read_provenance(folder).train
+    trained = corpus and corpus.parents[1] / BEST
+    if trained is None or trained == folder or not trained.is_dir():
+        raise InputError("is exported, and the trained pipeline that it was made from is not found", folder)
+    return trained
 
 
 def prepare(

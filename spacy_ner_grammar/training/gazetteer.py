@@ -15,24 +15,20 @@ from ..evaluation.gold import training_names
 from ..files import replacing
 from ..formats.labels import parse_labels
 from ..formats.name_lists import read_names
-from ..runtime.names import LONGEST_NAME, Name
-from ..runtime.recognisers.base import Recogniser
+from ..runtime import gazetteer
+from ..runtime.gazetteer import LONGEST_NAME, Name, NameRow
 from .options import TrainingOptions, as_list
 
 FROM_TRAINING = "training"
 """In place of a file: the names of the training data."""
 
 
-def add_names(nlp: Language, names: str | os.PathLike[str] | Iterable[tuple[str, str]]) -> None:
-    """Add to the known names of the pipeline's last recogniser, trained or exported.
+def add_names(nlp: Language, names: str | os.PathLike[str] | Iterable[NameRow]) -> None:
+    """Add to the gazetteer of a trained, exported or cascaded pipeline.
 
-    names: a file as for `train --names`, or (name, label) pairs.
+    names: a file as for `train --names`, or rows of (name, label) or (name, label, id).
     """
-    components: dict[str, object] = dict(nlp.components)
-    pipes = [pipe for pipe in components.values() if isinstance(pipe, Recogniser)]
-    if not pipes:
-        raise InputError("the pipeline has no norg, bem_ner or tcaa component to take the names")
-    pipes[-1].add_names(read_names(Path(names)) if isinstance(names, str | os.PathLike) else names)
+    gazetteer.add_names(nlp, read_names(Path(names)) if isinstance(names, str | os.PathLike) else names)
 
 
 @registry.callbacks("spacy_ner_grammar.add_names.v1")
@@ -67,7 +63,8 @@ def _names_in(options: TrainingOptions, source: str, train: list[Doc], labels: S
 
 def _as_pattern(name: Name) -> str:
     pattern = [{"LOWER": name.text}] if name.any_case else name.text
-    return json.dumps({"label": name.label, "pattern": pattern}, ensure_ascii=False) + "\n"
+    entry = {"label": name.label, "pattern": pattern} | ({"id": name.id} if name.id else {})
+    return json.dumps(entry, ensure_ascii=False) + "\n"
 
 
 def gather_names(options: TrainingOptions, train: list[Doc], labels: Sequence[str]) -> Path:

@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 GoldSource = PathLike | Iterable["Doc"] | Iterable["Example"] | Iterable[tuple[str, dict]] | Iterable[dict]
+TextSource = PathLike | Iterable[str] | Iterable["Doc"] | list[Path]
 GRAMMARS = "pretrained", "treebank", "gold", "none"
-DATA, MODEL, RUN = "More data", "The model", "The run"
+DATA, TEXT, MODEL, RUN = "More data", "Unlabelled text", "The model", "The run"
 """The groups of options in a command's help."""
 
 Parameters = ParamSpec("Parameters")
@@ -57,6 +58,11 @@ def as_list(given: Any) -> list[Any]:
     return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
+def _rereadable(source: Any) -> Any:
+    """An iterator as a list, since it would be empty when it is read a second time."""
+    return list(source) if isinstance(source, Iterator) else source
+
+
 def paths_among(sources: Iterable[object]) -> list[Path]:
     """Those of the sources that are paths, and not data in memory or None."""
     return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
@@ -81,6 +87,13 @@ class RunOptions:
     grammar: Annotated[
         str | None, Option(help="pretrained, treebank, gold or none. Not for bem.", rich_help_panel=MODEL)
     ] = None
+    text_field: Annotated[str, Option(help="The field that holds the text.", rich_help_panel=TEXT)] = "text"
+    n_process: Annotated[
+        int | None, Option(min=1, help="Processes that label the text.", rich_help_panel=TEXT)
+    ] = None
+    ray: Annotated[
+        str | None, Option(help="Label it on Ray: HOST:PORT, auto or local.", rich_help_panel=TEXT)
+    ] = None
     gpu_id: Annotated[int, Option(help="The GPU to use, or -1 for the CPU.", rich_help_panel=RUN)] = -1
     resume: Annotated[bool, Option("--resume", help="Carry on a stopped run.", rich_help_panel=RUN)] = False
     overwrite: Annotated[
@@ -93,6 +106,8 @@ class RunOptions:
     """Config settings by their dotted names, as in {"system.seed": 1}."""
     meta: Mapping[str, Any] = field(default_factory=dict)
     """Entries for the pipeline's meta.json."""
+    keep_last: bool = False
+    """Whether to save the last model, so that dev chooses nothing and its score is unbiased."""
 
     def __post_init__(self) -> None:
         self.overrides = dict(self.overrides or {})
@@ -128,6 +143,12 @@ class TrainingOptions(RunOptions):
     data: Annotated[GoldSource, Argument(metavar="TRAIN", help="A file or folder that `convert` reads.")]
     dev: Annotated[GoldSource | None, Argument(help="The dev data. Without it, some is held out.")] = None
     _: KW_ONLY
+    texts: Annotated[TextSource | None, Option(help="Unlabelled text, for a student of transformers.")] = None
+    optimize: Annotated[str, Option(help="efficiency, or accuracy to ship transformers.")] = "efficiency"
+    minutes: Annotated[float | None, Option(help="With either of those: the time to aim for.")] = None
+    baseline: Annotated[bool, Option("--baseline", help="Train spaCy's own component too, to compare.")] = (
+        False
+    )
     from_model: Annotated[PathLike | None, Option("--from", help="A pipeline to fine-tune.")] = None
     rehearse: Annotated[
         bool, Option(help="With --from: keep what the pipeline knew.", rich_help_panel=DATA)
@@ -170,16 +191,30 @@ class TrainingOptions(RunOptions):
             raise InputError(
                 "--from takes all from that pipeline: leave out --base, --grammar, --encoder and --config"
             )
-        # The data is read more than once, and an iterator would be empty the second time.
-        self.data, self.dev = (
-            list(each) if isinstance(each, Iterator) else each for each in (self.data, self.dev)
-        )  # type: ignore[assignment]
+        self.data, self.dev, self.texts = map(_rereadable, (self.data, self.dev, self.texts))
         self.extra, self.silver, self.names = map(as_list, (self.extra, self.silver, self.names))
+        self.extra = list(map(_rereadable, self.extra))
+        self._check_recipe()
         if self.names and self.config == "stock":
             raise InputError("--names is for our own components; spaCy's take none")
-        for path in paths_among([self.data, self.dev, *self.extra]):
+        for path in paths_among([self.data, self.dev, self.texts, *self.extra]):
             if not path.exists():
                 raise InputError("no such file or folder", path)
+
+    def _check_recipe(self) -> None:
+        check_choice("--optimize", self.optimize, ("efficiency", "accuracy"))
+        is_recipe = self.optimize == "accuracy" or self.texts is not None
+        if is_recipe and (
+            self.from_model or self.silver or self.config != "default" or self.grammar == "gold"
+        ):
+            raise InputError(
+                "--texts and --optimize accuracy choose their own models: leave out --from, --silver, "
+                "--config and --grammar gold"
+            )
+        if self.minutes is not None and not (is_recipe and self.minutes > 0):
+            raise InputError("--minutes must be above 0, and goes with --texts or --optimize accuracy")
+        if self.baseline and (self.from_model or self.config == "stock"):
+            raise InputError("--baseline goes with neither --from nor --config stock")
 
     @property
     def inputs(self) -> list[Path]:
@@ -187,4 +222,6 @@ class TrainingOptions(RunOptions):
         lists = as_list(self.extra) + as_list(self.silver) + as_list(self.names)
         models = [self.config, self.base, self.encoder, self.from_model]
         keywords = "default", "paper", "transformer", "stock", "none", "training"
-        return paths_among([self.data, self.dev, *(each for each in lists + models if each not in keywords)])
+        return paths_among(
+            [self.data, self.dev, self.texts, *(each for each in lists + models if each not in keywords)]
+        )

@@ -64,8 +64,8 @@ class Run(NamedTuple):
 
 def run_training(options: TrainingOptions) -> TrainingResult:
     """Read and split the data, build the config, train and calibrate, and save the pipeline."""
-    with run_folder(options, options.inputs), training_device(options.gpu_id):
-        trained = fine_tuning.starting_pipeline(options)
+    trained = fine_tuning.starting_pipeline(options)
+    with run_folder(options, [*options.inputs, *paths_among([trained])]), training_device(options.gpu_id):
         nlp = blank_pipeline(options, trained)
         base = trained or find_base(str(nlp.lang), options.base)
 
@@ -118,7 +118,7 @@ def _uses_of_dev(options: TrainingOptions, splits: Splits, warnings: list[str]) 
     is_small_data = options.dev is None and n_entities < _SMALL_DEV and not options.from_model
     is_quick = options.config in ("default", "stock") and not options.silver and options.grammar != "treebank"
     # spaCy's own components have no schedule that ends, so they need dev to stop them.
-    keep_last = n_entities < _ROUGH_DEV or (is_small_data and options.config != "stock")
+    keep_last = options.keep_last or n_entities < _ROUGH_DEV or (is_small_data and options.config != "stock")
     return keep_last, is_small_data and is_quick if options.refit is None else options.refit
 
 

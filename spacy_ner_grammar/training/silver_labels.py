@@ -21,11 +21,10 @@ from ..errors import InputError
 from ..files import scratch_beside
 from ..formats.collection import InputFormat, Item, Reject, open_collection, read_jsonl
 from ..formats.passages import Extent, cut_passages
-from ..pipeline.soft import SOFT_KEY
+from ..pipeline.targets import SOFT_KEY
 from ..runtime.boundaries import split_tokens
 from ..runtime.candidates import Candidates, as_json
-from ..runtime.entities import GOLD_KEY, Entity, read_entities
-from ..runtime.spans import write_entities
+from ..runtime.entities import GOLD_KEY, Entity, read_entities, write_entities
 
 _LIKELY = 0.1
 
@@ -44,7 +43,7 @@ class Labelled(NamedTuple):
         """These characters, less trailing whitespace, with the candidates that lie within them."""
         text = self.text[start:end].rstrip()
         candidates = {
-            shifted(entity, -start): probability
+            entity.shifted(-start): probability
             for entity, probability in self.candidates.items()
             if start <= entity.start and entity.end <= start + len(text)
         }
@@ -63,11 +62,6 @@ class Labelled(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         """A record as `annotate --candidates` writes it."""
         return {"text": self.text, "candidates": [as_json(*item) for item in self.candidates.items()]}
-
-
-def shifted(entity: Entity, by: int) -> Entity:
-    """The entity, `by` characters later."""
-    return Entity(tuple((start + by, end + by) for start, end in entity.fragments), entity.label)
 
 
 def _entity(span: Any, text: str) -> Entity:

@@ -57,15 +57,21 @@ def suitable_model(docs: list[Doc], lang: str) -> str:
     return "bem" if lang == "zh" else "norg"
 
 
+def _items(source: Any) -> Any:
+    return [source] if isinstance(source, Doc | Example) else source
+
+
 def read_source(source: GoldSource, nlp: Language, **options: Any) -> tuple[list[Doc], Report]:
     """Gold Docs from a path or from memory, checked and repaired alike. `options` go to `read_docs`."""
     if isinstance(source, str | os.PathLike):
         return read_docs(Path(source), nlp, **options)
     # Training changes its Docs, and saves them without whatever else the caller keeps in them.
     copies = []
-    for doc in to_docs(source, nlp)[0]:
+    for doc in to_docs(_items(source), nlp)[0]:
         copies.append(Doc(doc.vocab).from_bytes(doc.to_bytes(exclude=["user_data", "tensor"])))
         copy_metadata(doc, copies[-1])
+    if not copies:
+        raise InputError("the data holds no Docs")
     with tempfile.TemporaryDirectory() as folder:
         write_docs(copies, Path(folder, "data.spacy"))
         return read_docs(Path(folder, "data.spacy"), nlp, **options | {"format": None})
@@ -76,8 +82,8 @@ def blank_pipeline(options: TrainingOptions, trained: Path | None) -> Language:
     lang = base_config(trained)["nlp"]["lang"] if trained else options.lang
     if options.lang not in (None, lang):
         raise InputError(f"is a pipeline for {lang!r}, not {options.lang!r}", trained)
-    if not lang and isinstance(options.data, list):
-        docs = (item.reference if isinstance(item, Example) else item for item in options.data)
+    if not lang and not paths_among([options.data]):
+        docs = (item.reference if isinstance(item, Example) else item for item in _items(options.data))
         lang = next((doc.lang_ for doc in docs if isinstance(doc, Doc)), None)
     if not lang:
         raise InputError("--lang is needed, unless --from names a pipeline")

@@ -11,6 +11,7 @@ from spacy.tokens import Doc
 from spacy.util import registry
 
 from ..runtime.entities import GOLD_KEY, read_entities
+from ..runtime.units import INVISIBLE
 
 _LEAST_GAINS = 3
 _LEAST_PRECISION = 0.25
@@ -104,16 +105,30 @@ def add_infixes(nlp: Language, infixes: Sequence[str]) -> None:
         tokenizer.infix_finditer = re.compile("|".join([*own, *infixes])).finditer
 
 
+def split_off_invisible(nlp: Language) -> None:
+    """Have the tokenizer take invisible characters off a word's ends, where they hide its punctuation."""
+    tokenizer: Any = nlp.tokenizer
+    for name, pattern in ("prefix_search", f"^[{INVISIBLE}]+"), ("suffix_search", f"[{INVISIBLE}]+$"):
+        own = getattr(tokenizer, name, None)
+        if isinstance(tokenizer, Tokenizer) and own and pattern not in own.__self__.pattern:
+            setattr(tokenizer, name, re.compile(f"{own.__self__.pattern}|{pattern}").search)
+
+
 @registry.callbacks("spacy_ner_grammar.add_infixes.v1")
 def create_add_infixes(
-    infixes: Sequence[str], first: Callable[[Language], object] | None = None
+    infixes: Sequence[str], first: Callable[[Language], object] | None = None, invisible: bool = False
 ) -> Callable[[Language], Language]:
-    """For [initialize.before_init]: run the callback `first`, then add to the tokenizer's infixes."""
+    """For [initialize.before_init]: run the callback `first`, then add to the tokenizer's infixes.
+
+    With `invisible`, it also splits characters such as the zero-width space off the ends of a word.
+    """
 
     def callback(nlp: Language) -> Language:
         if first is not None:
             first(nlp)
         add_infixes(nlp, infixes)
+        if invisible:
+            split_off_invisible(nlp)
         return nlp
 
     return callback

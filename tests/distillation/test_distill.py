@@ -17,10 +17,9 @@ from spacy_ner_grammar.distillation.silver import read_texts, with_other_names
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.layers.crf import ConstrainedCRF
 from spacy_ner_grammar.pipeline.provenance import read_provenance
-from spacy_ner_grammar.pipeline.soft import SOFT_KEY, draw_entities
-from spacy_ner_grammar.runtime.decoding.tags import TagScheme
-from spacy_ner_grammar.runtime.entities import Entity, read_entities
-from spacy_ner_grammar.runtime.spans import write_entities
+from spacy_ner_grammar.pipeline.targets import SOFT_KEY, draw_entities
+from spacy_ner_grammar.runtime.decoding.crf import TagScheme
+from spacy_ner_grammar.runtime.entities import Entity, read_entities, write_entities
 
 ONE_STEP = "--training.max_steps", 1
 

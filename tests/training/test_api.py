@@ -256,3 +256,8 @@ def test_a_transformer_is_fine_tuned_further_on_a_transformers_schedule(tiny_ber
     start = train(gold(), gold(), tmp_path / "start", 1, config="transformer", encoder=tiny_bert)
     tuned = train(gold(), gold(), tmp_path / "tuned", 1, from_model=start.path)
     assert tuned.load().config["training"]["dropout"] == start.load().config["training"]["dropout"] == 0.15
+
+
+@pytest.mark.slow
+def test_an_invisible_character_hides_no_punctuation(first):
+    assert entities(first.load(), "Kari Holm bor i \u200b(Bodø)\u200e nå .")[-1] == ("Bodø", "LOC")

@@ -13,8 +13,7 @@ from typer.testing import CliRunner
 from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.models.encoding import Encoding
 from spacy_ner_grammar.models.table import MODELS
-from spacy_ner_grammar.runtime.units import Units
-from spacy_ner_grammar.runtime.windows import Window
+from spacy_ner_grammar.runtime.units import Units, Window
 from spacy_ner_grammar.training.configuring import VARIANTS, shipped_config, use_base, use_upstream
 
 pytestmark = pytest.mark.slow

@@ -8,14 +8,14 @@ import tiny
 from spacy_ner_grammar import add_names, train
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.formats.name_lists import read_names
-from spacy_ner_grammar.runtime.names import Name
+from spacy_ner_grammar.runtime.gazetteer import Name
 
 # Words that each overfitted model is sure are no entity.
 UNLIKELY = {"norg": ("LOC", "mye"), "bem_ner": ("LOC", "下雨"), "tcaa": ("cell", "seen today")}
 
 
 def weigh(pipe, weight):
-    pipe.learned.names = replace(pipe.learned.names, weight=weight)
+    pipe.learned.gazetteer = replace(pipe.learned.gazetteer, weight=weight)
 
 
 def test_a_name_is_weighed_against_the_context_and_saved(nlp, factory, tmp_path):
@@ -40,7 +40,7 @@ def test_a_bad_name_is_refused_and_none_is_added(saved, name, message):
     nlp = spacy.load(saved / "norg")
     with pytest.raises(InputError, match=message):
         add_names(nlp, [("Bergen", "LOC"), name])
-    assert not nlp.get_pipe("norg").learned.names
+    assert not nlp.get_pipe("norg").learned.gazetteer
 
 
 def test_dev_turns_off_a_list_that_misleads(saved):
@@ -75,7 +75,7 @@ def test_train_takes_lists_and_the_training_names_and_fine_tuning_keeps_them(exp
     with pytest.raises(InputError, match=r"names\.csv: has the labels \['DATE', 'GPE'\]"):
         train(data, data, output=tmp_path / "first", **new)
     first = train(data, data, output=tmp_path / "first", labels="PER,LOC,GPE=LOC", **new)
-    assert len(first.load().get_pipe("norg").learned.names) == 5
+    assert len(first.load().get_pipe("norg").learned.gazetteer) == 5
     names.write_text("name,label\nAlta,LOC\n")
     tuned = train(data, data, output=tmp_path / "tuned", from_model=first.path, names=names, **options)
-    assert len(tuned.load().get_pipe("norg").learned.names) == 6
+    assert len(tuned.load().get_pipe("norg").learned.gazetteer) == 6

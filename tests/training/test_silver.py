@@ -11,9 +11,8 @@ from spacy.util import minibatch
 import spacy_ner_grammar
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.formats import write_docs
-from spacy_ner_grammar.pipeline.soft import SOFT_KEY
-from spacy_ner_grammar.runtime.entities import Entity, read_entities
-from spacy_ner_grammar.runtime.spans import write_entities
+from spacy_ner_grammar.pipeline.targets import SOFT_KEY
+from spacy_ner_grammar.runtime.entities import Entity, read_entities, write_entities
 from spacy_ner_grammar.training.augmentation import NamePool, swap_names
 from spacy_ner_grammar.training.corpus import create_reader
 from spacy_ner_grammar.training.silver_corpus import Excerpt, SilverCorpus, create_silver_reader

@@ -1,0 +1,105 @@
+"""`train` with unlabelled text, or for accuracy."""
+
+import shutil
+
+import pytest
+import spacy
+
+from spacy_ner_grammar import evaluate, train
+from spacy_ner_grammar.errors import InputError
+from spacy_ner_grammar.recipes import train as recipe
+from spacy_ner_grammar.training import run
+
+SIZES = {"input_width": 16, "hidden_width": 24, "averaging": 0.0, "words.n_rows": 256}
+QUICK = {f"components.norg.model.{key}": value for key, value in SIZES.items()}
+QUICK |= {"training.max_steps": 30, "training.eval_frequency": 30, "training.optimizer.learn_rate.rate": 0.03}
+PEOPLE, PLACES = ["Ola", "Kari Holm", "Eva"], ["Bodø", "Mo i Rana", "Oslo"]
+
+
+def pairs(frame):
+    for person in PEOPLE:
+        for place in PLACES:
+            text = frame.format(person, place)
+            found = [
+                (text.index(name), text.index(name) + len(name), label)
+                for name, label in ((person, "PER"), (place, "LOC"))
+            ]
+            yield text, {"entities": found}
+
+
+def texts():
+    return (text for n in range(8) for text, _ in pairs(f"{{}} bor i {{}} nå {n} ."))
+
+
+def quickly(output, **options):
+    data, dev = pairs("{} bor i {} nå ."), pairs("I dag bor {} i {} .")
+    return train(data, dev, output=output, lang="nb", base="none", overrides=QUICK, **options)
+
+
+def has_no_trained_component(path):
+    return not list(path.rglob("*.safetensors")) and list(path.rglob("*.onnx"))
+
+
+@pytest.mark.slow
+def test_unlabelled_text_gives_an_exported_student_that_resumes_and_is_fine_tuned(
+    tiny_bert, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(recipe, "LEAST_WORDS", 100)
+    result = quickly(tmp_path / "out", texts=texts(), encoder=tiny_bert)
+    printed = capsys.readouterr().out
+    assert printed.index("The plan:") < printed.index("Training the small") and str(result) in printed
+    assert [row.folder for row in result.models] == ["small", "transformer", "student", "model-best"]
+    assert has_no_trained_component(result.path)
+    assert [span.text for span in result.load()("Kari Holm bor i Oslo nå .").ents] == ["Kari Holm", "Oslo"]
+    assert (
+        0 < result.score == evaluate(result.path, result.output / "corpus/dev.spacy").figures["overall"]["f1"]
+    )
+
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "train_loop", pytest.fail)
+        patch.setattr(recipe, "export", pytest.fail)
+        assert quickly(result.output, texts=texts(), encoder=tiny_bert, resume=True).models == result.models
+
+    moved = shutil.move(result.output, tmp_path / "moved")
+    new = [("Det regner i morgen .", {"entities": [(11, 19, "TIME")]})]
+    tuned = train(new, new, output=tmp_path / "tuned", from_model=moved / "model-best", epochs=1)
+    assert tuned.load().get_pipe("norg").labels == ("LOC", "PER", "TIME")
+
+
+@pytest.mark.slow
+def test_accuracy_averages_the_models_in_one_pipeline_and_too_little_text_is_named(
+    tiny_bert, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(recipe, "_MOST_BEHIND", 1.0)
+    repeated = [text for text, _ in pairs("{} bor i {} nå .")] + ["Det regner ."]
+    result = quickly(tmp_path, optimize="accuracy", texts=repeated, encoder=tiny_bert, baseline=True)
+    assert [row.folder for row in result.models] == ["baseline", "small", "transformer", "model-best"]
+    assert "3 words, after 9 passages that repeat the gold" in result.warnings[-1]
+    assert has_no_trained_component(result.path)
+    nlp = result.load()
+    assert [span.text for span in nlp("Kari Holm bor i Oslo nå .").ents] == ["Kari Holm", "Oslo"]
+    assert nlp.get_pipe("cascade").share == 1
+
+
+@pytest.mark.slow
+def test_the_small_model_alone_is_compared_on_the_same_split_and_stays_trainable(tmp_path, capsys):
+    result = quickly(tmp_path, baseline=True)
+    assert [row.description for row in result.models] == ["spaCy's ner", "ours"]
+    assert result.score == result.history[-1]["score"] and "--optimize accuracy" in capsys.readouterr().out
+    assert spacy.load(tmp_path / "baseline/model-best").pipe_names == ["ner"]
+    assert not has_no_trained_component(result.path)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"optimize": "speed"}, "must be one of 'efficiency', 'accuracy'"),
+        ({"minutes": 5}, "goes with --texts"),
+        ({"optimize": "accuracy", "config": "paper"}, "choose their own models"),
+        ({"texts": "missing"}, "missing: no such file"),
+    ],
+)
+def test_a_mistake_is_named_before_any_work(tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        quickly(tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
