@@ -77,14 +77,21 @@ def read_source(source: GoldSource, nlp: Language, **options: Any) -> tuple[list
         return read_docs(Path(folder, "data.spacy"), nlp, **options | {"format": None})
 
 
+def _lang_of(source: GoldSource) -> str | None:
+    """The language of gold in memory, which Docs tell, and pairs and dicts do not."""
+    docs = to_docs(_items(source), spacy.blank("xx"))[0]
+    if not docs:
+        raise InputError("the data holds no Docs")
+    return None if docs[0].lang_ == "xx" else docs[0].lang_
+
+
 def blank_pipeline(options: TrainingOptions, trained: Path | None) -> Language:
     """The pipeline whose tokenizer and vocabulary the data is read with."""
     lang = base_config(trained)["nlp"]["lang"] if trained else options.lang
     if options.lang not in (None, lang):
         raise InputError(f"is a pipeline for {lang!r}, not {options.lang!r}", trained)
     if not lang and not paths_among([options.data]):
-        docs = (item.reference if isinstance(item, Example) else item for item in _items(options.data))
-        lang = next((doc.lang_ for doc in docs if isinstance(doc, Doc)), None)
+        lang = _lang_of(options.data)
     if not lang:
         raise InputError("--lang is needed, unless --from names a pipeline")
     try:
