@@ -53,8 +53,9 @@ def test_gold_in_memory_gives_the_same_result_as_docs(kind):
 def test_a_list_of_names_is_a_model(tmp_path):
     (tmp_path / "names.csv").write_text("name,label\n北京,LOC\n", encoding="utf-8")
     docs = [gold("在北京", ("LOC", 0, 1)), gold("北京", ("LOC", 0, 1))]
-    assert counts(evaluate(tmp_path / "names.csv", docs).figures["overall"]) == (1, 2, 1)
-    assert counts(evaluate(tmp_path / "names.csv", docs, lang="zh").figures["overall"]) == (1, 2, 2)
+    assert counts(evaluate(tmp_path / "names.csv", docs).figures["overall"]) == (1, 2, 2)
+    # The English tokenizer does not part the characters, so it cannot find the name after 在.
+    assert counts(evaluate(tmp_path / "names.csv", docs, lang="en").figures["overall"]) == (1, 2, 1)
 
 
 def test_labels_apply_to_the_model_the_gold_and_the_second_model():
@@ -175,6 +176,14 @@ def test_the_threshold_line_gives_its_row(folder, factory, monkeypatch):
     monkeypatch.setattr("spacy_ner_grammar.evaluation.scores.THRESHOLDS", [threshold])
     promised, actual = follow_the_line(nlp, examples, threshold, given=given)
     assert promised == actual
+
+
+@pytest.mark.slow
+def test_an_ensemble_of_nested_models_is_scored_on_its_nested_entities():
+    folder = Path(__file__).parents[1] / "pipeline/released/format-2/tcaa"
+    examples = tiny.examples(spacy.load(folder), "tcaa")
+    alone, ensemble = (evaluate(model, examples).figures["nested"] for model in (folder, [folder, folder]))
+    assert ensemble["correct"] == alone["correct"] > 0
 
 
 def test_the_threshold_line_works_for_a_saved_spancat_too(tmp_path):
