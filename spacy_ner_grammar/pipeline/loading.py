@@ -15,8 +15,6 @@ from ..errors import InputError
 if TYPE_CHECKING:
     from spacy.language import Language
 
-SILVER_TRAIN = "silver-train.spacy"  # MOVED
-
 
 def _not_a_pipeline(path: Path) -> InputError:
     if not path.exists():
@@ -51,19 +49,6 @@ def find_pipeline(name: str | Path) -> Path:
     )
 
 
-def lacks_gold(pipeline: Path) -> bool:  # MOVED
-    """Whether the splits beside a pipeline are a teacher's labels, as for a student that had no gold."""
-    return (pipeline.resolve().parent / "corpus" / SILVER_TRAIN).exists()
-
-
-def gold_beside(pipeline: Path) -> list[Path]:  # MOVED
-    """The training and dev files that `train` left beside its pipeline, or none."""
-    corpus = pipeline.resolve().parent / "corpus"
-    files = [corpus / "train.spacy", corpus / "dev.spacy"]
-    is_gold = pipeline.resolve().name == "model-best" and not lacks_gold(pipeline)
-    return files if is_gold and all(file.exists() for file in files) else []
-
-
 def load_pipeline(name: str | Path) -> "Language":
     """Load the pipeline that `find_pipeline` finds."""
     folder = find_pipeline(name)
@@ -75,9 +60,3 @@ def load_pipeline(name: str | Path) -> "Language":
         raise
     except (ValueError, KeyError, configparser.Error) as error:
         raise InputError(f"spaCy cannot load this pipeline: {str(error).strip()}", folder) from error
-
-
-def dev_beside(pipeline: Path) -> Path | None:  # MOVED
-    """The dev split that training left beside a pipeline's folder, if it is there."""
-    dev = pipeline.parent / "corpus" / "dev.spacy"
-    return dev if dev.is_file() else None

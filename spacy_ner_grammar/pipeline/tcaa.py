@@ -1,18 +1,17 @@
 """The `tcaa` component."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 
 import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
-from spacy.util import logger, registry
+from spacy.util import logger
 from thinc.api import Model
 
 from ..errors import InputError
 from ..models.adapter import Sizes
-from ..models.words import word_settings
+from ..models.words import register_words
 from ..runtime.arrays import Targets
 from ..runtime.decoding.decoders import GridDecoder
 from ..runtime.decoding.paths import decode_entities, encode_entities, longest_step
@@ -24,9 +23,9 @@ from .targets import SOFT_KEY, gold_paths, grid_targets, read_gold
 
 # spaCy merges a default block into any config that names the same function. So the default's wider word
 # features have a name of their own, which leaves a config that names Words.v2 as it was written.
-tcaa_words = partial(word_settings, attribute_width=64, n_rows=16384, character_width=160, word_dropout=0.2)
-tcaa_words.__name__ = "tcaa_words"  # type: ignore[attr-defined]
-registry.misc.register("spacy_ner_grammar.TCAAWords.v1", func=tcaa_words)
+tcaa_words = register_words(
+    "spacy_ner_grammar.TCAAWords.v1", attribute_width=64, n_rows=16384, character_width=160, word_dropout=0.2
+)
 
 DEFAULT_CONFIG = {
     "model": {

@@ -140,6 +140,7 @@ class FollowingGroup(SpanGroup):
         return super().__getitem__(i)
 
     def to_bytes(self) -> bytes:
+        """Serialise the spans at their present tokens."""
         self._follow()
         return super().to_bytes()
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from spacy.language import Language
-from spacy.strings import hash_string
+from spacy.strings import hash_string  # type: ignore[attr-defined]
 
 from ..errors import InputError
 from .decoding.crf import TagScheme
@@ -136,7 +136,8 @@ class _Ids:
     def look_up(self, texts: Sequence[str], labels: Sequence[int]) -> list[str]:
         keys = _id_keys(texts, labels)
         lows, highs = self.id_keys.searchsorted(keys), self.id_keys.searchsorted(keys, side="right")
-        low, high = (np.where(lows[0] < highs[0], *bounds).tolist() for bounds in (lows, highs))
+        is_listed = lows[0] < highs[0]
+        low, high = (np.where(is_listed, own, folded).tolist() for own, folded in (lows, highs))
         return [self._only(self.id_places[first:stop]) for first, stop in zip(low, high, strict=True)]
 
     def _only(self, places: np.ndarray) -> str:

@@ -88,7 +88,8 @@ def test_forty_updates_teach_norg_as_much_as_they_teach_stock_ner():
 
 def test_norg_expects_grammar_from_an_earlier_component_that_has_not_run_yet():
     nlp = tiny.untrained("norg")
-    nlp.add_pipe("attribute_ruler", first=True)
+    spacy.Language.component("tests_promises_a_parse", assigns=["token.dep"], func=lambda doc: doc)
+    nlp.add_pipe("tests_promises_a_parse", first=True)
     text, found = tiny.CORPORA["norg"][0]
     nlp.initialize(lambda: [Example(nlp.make_doc(text), tiny.gold_doc(nlp, text, found))])
     with pytest.raises(InputError, match="norg reads grammar"):

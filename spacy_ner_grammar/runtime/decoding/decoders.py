@@ -373,4 +373,5 @@ class DecodingPipe(Protocol):
 
 def own_pipes(nlp: Language) -> dict[str, DecodingPipe]:
     """The pipeline's trained and exported components of ours by name, disabled ones included."""
-    return {name: pipe for name, pipe in nlp.components if isinstance(pipe, DecodingPipe)}
+    components: dict[str, object] = dict(nlp.components)
+    return {name: pipe for name, pipe in components.items() if isinstance(pipe, DecodingPipe)}

@@ -84,6 +84,7 @@ class SubtreeFeatures(GrammarFeatures):
         super().__init__(["DEP"])
 
     def add_to(self, batch: Batch[np.ndarray], units: Units, rows: np.ndarray) -> None:
+        """Give the batch the subtrees of these units."""
         batch.subtrees = subtree_edges(_heads(batch, units, rows), units.column(IS_PUNCT, rows) != 0)
 
 

@@ -97,20 +97,25 @@ class OwnFeatures(Protocol):
 
     characters: bool
 
-    def keys(self, units: Units, rows: np.ndarray) -> np.ndarray: ...
+    def keys(self, units: Units, rows: np.ndarray) -> np.ndarray:
+        """A number for each of these units, the same wherever their features are."""
 
-    def read(self, units: Units, rows: np.ndarray) -> Words[np.ndarray]: ...
+    def read(self, units: Units, rows: np.ndarray) -> Words[np.ndarray]:
+        """The features of these units."""
 
 
 class ContextFeatures(Protocol):
-    """The features that depend on a unit's place. `attributes` are the token attributes that they read."""
+    """The features that depend on a unit's place."""
 
     @property
-    def attributes(self) -> Sequence[int]: ...
+    def attributes(self) -> Sequence[int]:
+        """The token attributes that they read."""
 
-    def check(self, units: Units) -> None: ...
+    def check(self, units: Units) -> None:
+        """Refuse units that lack the annotation to be read."""
 
-    def add_to(self, batch: Batch[np.ndarray], units: Units, rows: np.ndarray) -> None: ...
+    def add_to(self, batch: Batch[np.ndarray], units: Units, rows: np.ndarray) -> None:
+        """Give the batch the features of these units."""
 
 
 def padded_layout(lengths: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
