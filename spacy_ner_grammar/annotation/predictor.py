@@ -118,7 +118,7 @@ class Predictor:
         for span in spans:
             fragments = fragments_of(span)
             span["text"] = " … ".join(text[start:end] for start, end in fragments)
-            if found := ids.get(Entity(tuple(map(tuple, fragments)), span["label"])):
+            if found := ids.get(Entity(tuple((start, end) for start, end in fragments), span["label"])):
                 span["id"] = found
         return spans
 

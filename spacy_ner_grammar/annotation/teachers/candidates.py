@@ -34,7 +34,7 @@ def entity_keys(nlp: Language) -> list[str | None]:
 def read_ids(doc: Doc, keys: Sequence[str | None]) -> dict[Entity, str]:
     """The id of each entity that has one in `doc.ents` or these groups: its `kb_id_`, or else a ruler's."""
     groups = [key for key in keys if key]
-    ids = {}
+    ids: dict[Entity, str] = {}
     for spans in *(doc.spans.get(key, ()) for key in groups), doc.ents:
         ids |= {entity_of(span): span.kb_id_ or span.id_ for span in spans if span.kb_id or span.id}
     for key in groups:

@@ -239,7 +239,7 @@ def _load_gazetteer(path: Path, lang: str | None) -> "Language":
     if lang is None:
         # Chinese and Japanese have no spaces, so a name may start and end at any of their characters.
         infixes = [*(nlp.Defaults.infixes or ()), f"(?<={UNSPACED.pattern})|(?={UNSPACED.pattern})"]
-        nlp.tokenizer.infix_finditer = compile_infix_regex(infixes).finditer  # type: ignore[attr-defined]
+        nlp.tokenizer.infix_finditer = compile_infix_regex(infixes).finditer  # type: ignore[union-attr]
     patterns = list(_in_any_typography(read_patterns(path)))
     nlp.add_pipe("entity_ruler").add_patterns(patterns)  # type: ignore[attr-defined]
     return nlp
