@@ -14,7 +14,6 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from spacy.attrs import DEP
-from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
@@ -369,9 +368,3 @@ class DecodingPipe(Protocol):
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         """Compare the examples' predictions with their gold."""
-
-
-def own_pipes(nlp: Language) -> dict[str, DecodingPipe]:
-    """The pipeline's trained and exported components of ours by name, disabled ones included."""
-    components: dict[str, object] = dict(nlp.components)
-    return {name: pipe for name, pipe in components.items() if isinstance(pipe, DecodingPipe)}
