@@ -156,7 +156,7 @@ def test_a_failed_write_mentions_resuming(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (["Ola bor her."], {}, "holds a str"),
+        (["Ola bor her."], {}, "this has a str"),
         ([], {}, "holds no Docs"),
         (gold(), {"encoder": "bert"}, "--encoder needs a config with a transformer"),
     ],
