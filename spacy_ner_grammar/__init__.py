@@ -8,7 +8,7 @@ _API = {
     "train": "recipes.train",
     "evaluate": "evaluation.api",
     "annotate": "annotation.api",
-    "select": "annotation.choosing.for_person",
+    "select": "annotation.active_learning.selection",
     "distill": "distillation.run",
     "export": "deployment.export",
     "cascade": "deployment.cascade",

@@ -14,7 +14,7 @@ from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.pipeline.loading import find_pipeline
 from spacy_ner_grammar.process import find_codecs_once
-from spacy_ner_grammar.training import configuring
+from spacy_ner_grammar.training import config as configs
 
 SAMPLE = Path(__file__).parents[1] / "assets" / "sample"
 
@@ -118,12 +118,12 @@ def base(treebank, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def no_piece_table(request, monkeypatch):
+def no_subword_embeddings(request, monkeypatch):
     """With a base pipeline, norg and tcaa download subword embeddings, which these tests must not need."""
     if "base" in request.fixturenames:
-        read = configuring.shipped_text
+        read = configs.shipped_text
         monkeypatch.setattr(
-            configuring, "shipped_text", lambda name: re.sub(r'\bpieces = "[^"]*"', "", read(name))
+            configs, "shipped_text", lambda name: re.sub(r'\bpieces = "[^"]*"', "", read(name))
         )
 
 

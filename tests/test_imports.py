@@ -12,7 +12,6 @@ ROOT = Path(spacy_ner_grammar.__file__).parent
 # A folder may import those after it.
 ORDER = [
     "cli",
-    "workflows",
     "recipes",
     "deployment",
     "distillation",

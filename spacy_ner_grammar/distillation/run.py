@@ -10,7 +10,7 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ..annotation.teachers import find_teachers
+from ..annotation.teachers import TeacherDescription, describe_teacher, find_teachers
 from ..annotation.teachers.loading import blank_pipeline, is_pipeline
 from ..errors import InputError, check_choice
 from ..evaluation import evaluate_pipeline
@@ -29,7 +29,6 @@ from ..training.silver_labels import Labelled, hard_example
 from ..training.splits import Splits, count_labels, read_source, suitable_model
 from .options import DistillationOptions
 from .silver import CHOSEN, HELD_OUT, STAMP, TAUGHT, Teaching, choose_texts, write_records
-from .teacher import TeacherDescription, describe_teacher
 
 SILVER, AGREEMENT = "silver.jsonl", "agreement.json"
 _STAND_IN_PASSAGES = 300

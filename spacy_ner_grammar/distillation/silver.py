@@ -10,13 +10,12 @@ from pathlib import Path
 
 from spacy.tokens import Doc
 
-from ..annotation.api import annotate
-from ..annotation.choosing.for_teacher import Passage, first_words, open_pool
-from ..annotation.choosing.repeats import Repeats
-from ..annotation.fingerprint import collection_digest, model_digest, text_digest
+from ..annotation.active_learning.diversity import Repeats
+from ..annotation.active_learning.pool import Passage, first_words, open_pool
+from ..annotation.api import Summary, annotate
 from ..annotation.predictor import relabel_candidates
-from ..annotation.summary import Summary
 from ..annotation.teachers import find_teachers, load_teacher
+from ..annotation.workspace import collection_digest, model_digest, text_digest
 from ..errors import InputError
 from ..files import replacing
 from ..formats.collection import Collection, InputFormat, open_texts

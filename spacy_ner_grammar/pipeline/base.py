@@ -111,12 +111,6 @@ class EntityPipe(TrainablePipe):
         """Add (name, label) or (name, label, id) rows to the gazetteer."""
         self.decoder.add_names(names)
 
-    def read_units(self, docs: Any) -> Any:  # MOVED
-        return self.decoder.read_units(docs)
-
-    def run_network(self, units: Any) -> Any:  # MOVED
-        return self.model.score(units)
-
     @property
     def label_data(self) -> list[str]:
         """The labels as `spacy init labels` stores them, and `initialize` takes them."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 
 from ..errors import InputError
-from ..training.configuring import (
+from ..training.config import (
     ENCODERS,
     MULTILINGUAL_ENCODER,
     SMALL_DATA_TOKENS,

@@ -28,7 +28,7 @@ from ..formats import read_docs
 from ..pipeline.loading import load_pipeline
 from ..pipeline.provenance import read_provenance
 from ..training.base import find_base
-from ..training.configuring import choose_model
+from ..training.config import choose_model
 from ..training.options import TrainingOptions, as_list, takes
 from ..training.result import BEST, HISTORY, TrainingResult
 from ..training.run import run_folder, run_training, write_splits

@@ -30,10 +30,6 @@ class Dispute(NamedTuple):
     tokens: range
     uncertainty: float
 
-    @property  # MOVED
-    def doubt(self) -> float:
-        return self.uncertainty
-
 
 def _rivals(candidates: Candidates) -> Iterator[list[Entity]]:
     group: list[Entity] = []
@@ -134,14 +130,6 @@ class Cascade(PredictingPipe):
     def labels(self) -> tuple[str, ...]:
         """The labels, which both stages share."""
         return self.first.labels
-
-    @property  # MOVED
-    def n_reread(self) -> int:
-        return self.n_escalated
-
-    @n_reread.setter  # MOVED
-    def n_reread(self, n: int) -> None:
-        self.n_escalated = n
 
     @property
     def share(self) -> float:

@@ -90,6 +90,3 @@ def score_spans(examples: Iterable[Example], *, spans_key: str, **settings: obje
 
 def _having(entities: list[Entity], *, gaps: bool) -> list[Entity]:
     return [entity for entity in entities if (len(entity.fragments) > 1) == gaps]
-
-
-strict_scores = spacy_scores  # MOVED

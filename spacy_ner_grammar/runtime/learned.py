@@ -76,14 +76,6 @@ class Learned:
     dependency_labels: list[str] = field(default_factory=list)
     gazetteer: Gazetteer = field(default_factory=Gazetteer)
 
-    @property  # MOVED
-    def names(self) -> Gazetteer:
-        return self.gazetteer
-
-    @names.setter  # MOVED
-    def names(self, gazetteer: Gazetteer) -> None:
-        self.gazetteer = gazetteer
-
     def to_files(self, format_version: int) -> dict[str, bytes]:
         """Each file's contents, by name."""
         fields = {"format_version": format_version, **vars(self), "names": len(self.gazetteer)}

@@ -21,7 +21,7 @@ from ..pipeline.provenance import read_provenance
 from ..pipeline.targets import SOFT_KEY
 from ..runtime.entities import GOLD_KEY, read_entities
 from .base import base_config, enabled_components, grammar_components, last_component
-from .configuring import BASE, freeze, set_path, shipped_config, use_tokenizer
+from .config import BASE, freeze, set_path, shipped_config, use_tokenizer
 from .corpus import READER
 from .options import TrainingOptions
 from .result import BEST

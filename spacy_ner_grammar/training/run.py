@@ -21,7 +21,7 @@ from ..formats.splitting import MARKED_LABELS
 from ..pipeline.provenance import HELD_OUT, META_KEY, record_training
 from . import fine_tuning
 from .base import credits, find_base
-from .configuring import build_config, check_config, choose_model, parser_config, set_path
+from .config import build_config, check_config, choose_model, parser_config, set_path
 from .corpus import READER
 from .loop import train_loop, training_device
 from .options import RunOptions, TrainingOptions, as_list, paths_among

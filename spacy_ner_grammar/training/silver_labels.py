@@ -15,7 +15,7 @@ from spacy.tokens import Doc, DocBin
 from spacy.training import Example
 from spacy.vocab import Vocab
 
-from ..annotation.teachers.wrapping import write_likeliest
+from ..annotation.teachers.candidates import write_likeliest
 from ..annotation.workspace import Workspace
 from ..errors import InputError
 from ..files import scratch_beside

@@ -2,7 +2,7 @@ import pytest
 
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.recipes import plan
-from spacy_ner_grammar.training.configuring import encoder_settings
+from spacy_ner_grammar.training.config import encoder_settings
 
 SHAPES = {
     "roberta-base": (12, 768),

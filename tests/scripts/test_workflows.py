@@ -19,7 +19,7 @@ from scripts.writing import write_rows
 from spacy_ner_grammar.evaluation import evaluate_pipeline
 from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.models.table import MODELS
-from spacy_ner_grammar.training.configuring import override, shipped_config
+from spacy_ner_grammar.training.config import override, shipped_config
 
 pytestmark = pytest.mark.slow
 DOCS = Path(__file__).parents[2] / "docs"

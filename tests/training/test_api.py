@@ -16,7 +16,7 @@ from spacy_ner_grammar.files import locked_folder
 from spacy_ner_grammar.formats import read_docs, write_docs
 from spacy_ner_grammar.pipeline.provenance import read_provenance
 from spacy_ner_grammar.training import fine_tuning, loop, schedule
-from spacy_ner_grammar.training.configuring import shipped_config
+from spacy_ner_grammar.training.config import shipped_config
 
 SMALL = {"input_width": 16, "hidden_width": 24, "averaging": 0.0, "words.n_rows": 256}
 

@@ -14,7 +14,7 @@ from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.models.encoding import Encoding
 from spacy_ner_grammar.models.table import MODELS
 from spacy_ner_grammar.runtime.units import Units, Window
-from spacy_ner_grammar.training.configuring import VARIANTS, shipped_config, use_base, use_upstream
+from spacy_ner_grammar.training.config import VARIANTS, shipped_config, use_base, use_upstream
 
 pytestmark = pytest.mark.slow
 COMPONENTS = {name: model.factory for name, model in MODELS.items()}

@@ -4,7 +4,7 @@ import pytest
 import spacy
 from spacy.util import registry
 
-from spacy_ner_grammar.training.configuring import override, shipped_config
+from spacy_ner_grammar.training.config import override, shipped_config
 from spacy_ner_grammar.training.schedule import fit_schedule, rate_schedule
 
 

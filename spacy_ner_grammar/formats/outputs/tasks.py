@@ -11,7 +11,7 @@ from ...errors import InputError, check_choice
 from ...files import replacing
 from ..collection import with_field
 from ..records import plain
-from .base import Annotated, JsonlWriter, Payloads, fragments_of, json_lines, open_output, to_json
+from .base import Annotated, Payloads, fragments_of, json_lines, open_output, to_json
 
 TOOLS = {"label-studio": ".json", "prodigy": ".jsonl", "doccano": ".jsonl"}
 """Each tool, and the extension of the file that it imports."""
@@ -139,8 +139,3 @@ def _regions(span: dict[str, Any], text: str, name: str) -> list[dict[str, Any]]
         for a, b in pairwise(regions)
     ]
     return regions + relations
-
-
-class DoccanoWriter(JsonlWriter):  # MOVED
-    def encode(self, rows: list[Annotated]) -> bytes:
-        return json_lines(_doccano_tasks(rows))

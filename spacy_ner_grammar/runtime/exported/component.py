@@ -110,12 +110,6 @@ class ExportedPipe(PredictingPipe):
         """Add (name, label) or (name, label, id) rows to the gazetteer."""
         self.decoder.add_names(names)
 
-    def read_units(self, docs: Any) -> Any:  # MOVED
-        return self.decoder.read_units(docs)
-
-    def run_network(self, units: Any) -> Any:  # MOVED
-        return self.decoder.model.score(units)
-
     def set_parts(self, parts: Parts) -> None:
         """Take on an exported model."""
         decoder, kind = self.decoder, parts.description["kind"]

@@ -1,1 +1,0 @@
-from ..active_learning.selection import select  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from ..active_learning.diversity import Repeats  # noqa: F401  # MOVED

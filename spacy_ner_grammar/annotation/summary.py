@@ -1,1 +1,0 @@
-from .api import Summary  # noqa: F401  # MOVED

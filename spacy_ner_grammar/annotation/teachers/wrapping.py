@@ -1,1 +1,0 @@
-from .candidates import write_likeliest  # noqa: F401  # MOVED

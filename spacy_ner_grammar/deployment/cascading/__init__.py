@@ -1,1 +1,0 @@
-"""Making a cascade of two pipelines."""

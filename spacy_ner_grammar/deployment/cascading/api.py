@@ -1,1 +1,0 @@
-from ..cascade import cascade  # noqa: F401  # MOVED

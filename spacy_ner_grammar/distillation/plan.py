@@ -1,1 +1,0 @@
-from .options import DistillationOptions as Distillation  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from .source import Origin  # noqa: F401  # MOVED

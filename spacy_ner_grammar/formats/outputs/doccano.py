@@ -1,1 +1,0 @@
-from .tasks import DoccanoWriter  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from .base import JsonlWriter  # noqa: F401  # MOVED

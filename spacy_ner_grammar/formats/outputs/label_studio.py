@@ -1,1 +1,0 @@
-from .tasks import LabelStudioWriter  # noqa: F401  # MOVED

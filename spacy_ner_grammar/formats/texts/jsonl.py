@@ -1,1 +1,0 @@
-from ..collection import read_jsonl  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from ..collection import InputFormat  # noqa: F401  # MOVED

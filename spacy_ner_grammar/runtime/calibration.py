@@ -1,1 +1,0 @@
-from .learned import Calibration as Calibration  # MOVED

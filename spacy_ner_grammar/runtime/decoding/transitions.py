@@ -1,1 +1,0 @@
-from .crf import Transitions as Transitions  # MOVED

@@ -1,1 +1,0 @@
-from .candidates import uncertainty as doubt  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from .model import Graph as Graph  # MOVED

@@ -1,1 +1,0 @@
-from .entities import FollowingGroup as FollowingGroup  # MOVED

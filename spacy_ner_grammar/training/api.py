@@ -1,1 +1,0 @@
-from ..recipes.train import train  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from ..base import BASES  # noqa: F401  # MOVED

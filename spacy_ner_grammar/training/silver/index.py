@@ -1,1 +1,0 @@
-from ..silver_corpus import SilverIndex  # noqa: F401  # MOVED

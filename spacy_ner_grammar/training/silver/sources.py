@@ -1,1 +1,0 @@
-from ..silver_labels import read_silver  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from .configuring import VARIANTS  # noqa: F401  # MOVED

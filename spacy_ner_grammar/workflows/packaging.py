@@ -1,1 +1,0 @@
-from scripts.packaging import build_wheel  # noqa: F401  # MOVED
