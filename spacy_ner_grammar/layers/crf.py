@@ -7,8 +7,12 @@ import torch
 import torchcrf
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+from torch.nn.utils.rnn import pad_sequence
 
 from ..runtime.decoding.crf import CrfDecoder, Lattice, TagScheme
+
+# Minus infinity would give pytorch-crf gradients that are not numbers.
+_FORBIDDEN = -1e4
 
 
 def _numpy(x: Tensor) -> np.ndarray:
@@ -37,11 +41,15 @@ class _PathLoss(torch.autograd.Function):
 
 
 class ConstrainedCRF(torchcrf.CRF):
-    """A CRF in which a sequence that the tag scheme forbids has probability zero."""
+    """A CRF in which a sequence that the tag scheme forbids has probability zero.
 
-    def __init__(self, scheme: TagScheme) -> None:
+    With `library`, pytorch-crf computes the loss. It is the same loss, but slower.
+    """
+
+    def __init__(self, scheme: TagScheme, *, library: bool = False) -> None:
         super().__init__(scheme.n_tags, batch_first=True)
         self.scheme = scheme
+        self.library = library
 
     def decoder(self) -> CrfDecoder:
         """The NumPy decoder for the weights as they are now."""
@@ -63,9 +71,33 @@ class ConstrainedCRF(torchcrf.CRF):
         scores, sizes, decoder = _numpy(emissions), _numpy(lengths), self.decoder()
         every = decoder.lattice(scores, sizes)
         gold_tags = self._free_cut_entities(_numpy(allowed), every)
+        if self.library:
+            return self._library_loss(emissions, sizes.tolist(), allowed.new_tensor(gold_tags))
         gold = decoder.lattice(np.where(gold_tags, scores, -np.inf), sizes)
         parameters = self.transitions, self.start_transitions, self.end_transitions
         return _PathLoss.apply(every, gold, emissions, *parameters)
+
+    def _library_loss(self, emissions: Tensor, lengths: list[int], allowed: Tensor) -> Tensor:
+        """`loss`, from pytorch-crf's likelihood of one tag sequence."""
+        legal = {
+            "transitions": self.scheme.can_follow,
+            "start_transitions": self.scheme.can_start,
+            "end_transitions": self.scheme.can_end,
+        }
+        weights = {
+            name: getattr(self, name).where(allowed.new_tensor(legal[name]), _FORBIDDEN) for name in legal
+        }
+
+        def log_likelihood(scores: Tensor) -> Tensor:
+            rows = scores, allowed.byte().argmax(dim=1), allowed.new_ones(len(allowed))
+            padded = tuple(pad_sequence(list(each.split(lengths)), batch_first=True) for each in rows)
+            return torch.func.functional_call(self, weights, padded)
+
+        loss = -log_likelihood(emissions)
+        if allowed.sum() > len(allowed):
+            # Several sequences are allowed. For any one of them, P(allowed) = P(it) / P(it | allowed).
+            loss = loss + log_likelihood(emissions.where(allowed, _FORBIDDEN))
+        return loss
 
     def _free_cut_entities(self, allowed: np.ndarray, lattice: Lattice) -> np.ndarray:
         """A window may begin or end inside an entity, which no legal sequence does: let those tags be."""

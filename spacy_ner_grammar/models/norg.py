@@ -5,11 +5,12 @@ Syntactic Grammars for Named Entity Recognition". Information 13(2), 49. doi:10.
 
     Equations 1 and 2    a token's word vector, lemma stamp and part of speech    GrammarEmbedding
     Equations 3 to 7     a BiLSTM                                                 layers.encoders.Encoder
-    Equation 8           graph attention along the dependency arcs, both ways     TreeAttention, TreeLayer
-    Equations 9 to 12    a CRF                                                    TreeHead
+    Equation 8           graph attention along the dependency arcs, both ways     TreeLayer
+    Equations 9 to 12    a CRF                                                    layers.crf.ConstrainedCRF
 
-A unit is a token, and a batch's sentences are laid end to end.
-docs/norg.md lists the departures from the paper.
+The `paper` config sets `library_layers`, and so runs torch-geometric's GATConv and pytorch-crf's likelihood.
+The default has faster layers with the same weights and results. A unit is a token, and a batch's sentences
+are laid end to end. docs/norg.md lists the departures from the paper.
 """
 
 from collections.abc import Sequence
@@ -134,10 +135,12 @@ class TreeAttention(nn.Module):
         return mixed / loop.scatter_add(1, into, arc)[:, None]
 
 
-def _convolution(kind: str, input_width: int, width: int) -> nn.Module:
-    """The layers that the paper's ablations put in the place of attention."""
-    from torch_geometric.nn import ChebConv, GCNConv
+def _library_layer(kind: str, input_width: int, width: int, *, n_heads: int, label_width: int) -> nn.Module:
+    """torch-geometric's attention, or a layer that the paper's ablations put in its place."""
+    from torch_geometric.nn import ChebConv, GATConv, GCNConv
 
+    if kind == "attention":
+        return GATConv(input_width, width // n_heads, n_heads, edge_dim=label_width, add_self_loops=False)
     if kind == "gcn":
         return GCNConv(input_width, width)
     # The default, symmetric normalisation gives no weight to an arc into a leaf.
@@ -145,7 +148,10 @@ def _convolution(kind: str, input_width: int, width: int) -> nn.Module:
 
 
 class TreeLayer(nn.Module):
-    """One graph layer from heads to dependents (`down`) and one back (`up`), joined, with ELU."""
+    """One graph layer from heads to dependents (`down`) and one back (`up`), joined, with ELU.
+
+    With `library`, attention is torch-geometric's GATConv, and otherwise `TreeAttention`.
+    """
 
     def __init__(
         self,
@@ -156,6 +162,7 @@ class TreeLayer(nn.Module):
         n_heads: int,
         label_width: int,
         directions: Sequence[str],
+        library: bool = False,
     ) -> None:
         super().__init__()
         check_choice("graph", kind, GRAPHS)
@@ -164,15 +171,20 @@ class TreeLayer(nn.Module):
         if not directions:
             raise InputError(f"directions is empty, but must hold one or both of {DIRECTIONS}")
         self.kind = kind
+        self.library = library or kind != "attention"
+        self.arguments = {
+            "input_width": input_width,
+            "width": width,
+            "n_heads": n_heads,
+            "label_width": label_width,
+        }
         self.layers = nn.ModuleDict()
         for direction in directions:
             check_choice("a direction", direction, DIRECTIONS)
-            if kind == "attention":
-                self.layers[direction] = TreeAttention(
-                    input_width, width, n_heads=n_heads, label_width=label_width, direction=direction
-                )
+            if self.library:
+                self.layers[direction] = _library_layer(kind, **self.arguments)
             else:
-                self.layers[direction] = _convolution(kind, input_width, width)
+                self.layers[direction] = TreeAttention(direction=direction, **self.arguments)
         if kind == "attention":
             self.loop_label = nn.Parameter(torch.zeros(label_width))
         self.width = width * len(self.layers)
@@ -182,15 +194,24 @@ class TreeLayer(nn.Module):
 
         `heads` and `labels` are as for `TreeAttention`. Only attention reads the labels.
         """
-        if self.kind == "attention":
-            outputs = [layer(x, heads, labels, self.loop_label) for layer in self.layers.values()]
+        if self.library:
+            down, *features = self._edges(heads, labels)
+            edges = {"down": down, "up": down.flip(0)}
+            outputs = [layer(x, edges[way], *features) for way, layer in self.layers.items()]
         else:
-            rows = torch.arange(x.shape[0], device=x.device)
-            down = torch.stack([heads, rows])[:, heads != rows]
-            outputs = [
-                layer(x, down if way == "down" else down.flip(0)) for way, layer in self.layers.items()
-            ]
+            outputs = [layer(x, heads, labels, self.loop_label) for layer in self.layers.values()]
         return F.elu(torch.cat(outputs, dim=1))
+
+    def _edges(self, heads: Tensor, labels: Tensor) -> tuple[Tensor, ...]:
+        """torch-geometric's edges from head to dependent, (2, n_edges), and for attention their labels."""
+        rows = torch.arange(heads.shape[0], device=heads.device)
+        arcs, attached = torch.stack([heads, rows]), heads != rows
+        if self.kind != "attention":
+            return (arcs[:, attached],)
+        # A root's arc is a loop already. Every other unit gets one, with a learned label.
+        loops = rows[attached].expand(2, -1)
+        loop_labels = self.loop_label.expand(loops.shape[1], -1)
+        return torch.cat([arcs, loops], dim=1), torch.cat([labels, loop_labels])
 
 
 class TreeHead(Head):
@@ -211,12 +232,13 @@ class TreeHead(Head):
                 n_heads=settings.n_heads,
                 label_width=settings.dep_width,
                 directions=settings.directions,
+                library=settings.library_layers,
             )
             self.dep = HashEmbedding(N_DEPENDENCY_ROWS, settings.dep_width)
             width = self.graph.width + self.skip * width
         scheme = TagScheme(settings.scheme, sizes["n_labels"])
         self.dropout = nn.Dropout(settings.hidden_dropout)
-        self.crf = ConstrainedCRF(scheme)
+        self.crf = ConstrainedCRF(scheme, library=settings.library_layers)
         self.output = nn.Linear(width, scheme.n_tags)
         # With torch's smaller start, a short loop at spaCy's default rate learns nothing but "outside".
         nn.init.kaiming_uniform_(self.output.weight)
@@ -294,6 +316,8 @@ class NorgSettings(ModelSettings):
     # The CRF
     hidden_dropout: float = 0.3
     scheme: str = "BMESO"
+    # Whether torch-geometric and pytorch-crf compute the attention and the loss
+    library_layers: bool = False
 
     def fit(self, resources: Resources) -> tuple[Sizes, Tables]:
         """Fit the word features, and decide whether there is any grammar to read."""

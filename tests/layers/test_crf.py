@@ -73,8 +73,8 @@ def agreeing(readings, gold, free, first, last):
     )
 
 
-def random_crf(name):
-    crf = ConstrainedCRF(TagScheme(name, 2)).double()
+def random_crf(name, library=False):
+    crf = ConstrainedCRF(TagScheme(name, 2), library=library).double()
     for parameter in crf.parameters():
         torch.nn.init.normal_(parameter)
     return crf
@@ -99,9 +99,10 @@ ANNOTATIONS = {
 }
 
 
+@pytest.mark.parametrize("library", [False, True], ids=["ours", "pytorch-crf's"])
 @pytest.mark.parametrize("annotation", ANNOTATIONS)
-def test_the_loss_and_its_gradients_equal_enumeration(name, annotation):
-    crf = random_crf(name)
+def test_the_loss_and_its_gradients_equal_enumeration(name, annotation, library):
+    crf = random_crf(name, library)
     emissions = random_emissions(crf)
     gold, free_units = ANNOTATIONS[annotation]
     free = np.isin(np.arange(N_UNITS), free_units)
@@ -247,8 +248,9 @@ def test_extreme_emissions_give_a_finite_loss_and_bounded_gradients(name):
         assert emissions.grad.abs().max() <= 1 + 1e-6
 
 
-def test_a_window_that_starts_inside_an_entity_leaves_only_that_part_free(name):
-    crf, lengths = random_crf(name), torch.tensor([5])
+@pytest.mark.parametrize("library", [False, True], ids=["ours", "pytorch-crf's"])
+def test_a_window_that_starts_inside_an_entity_leaves_only_that_part_free(name, library):
+    crf, lengths = random_crf(name, library), torch.tensor([5])
     emissions = random_emissions(crf, 5)
     cut = crf.scheme.allowed(np.zeros(7, dtype=bool), [(0, 4, 0), (5, 6, 1)])[2:]
     freed = crf.scheme.allowed(np.arange(5) < 2, [(3, 4, 1)])

@@ -25,6 +25,32 @@ def test_bidirectional_and_its_gradient_equal_torchs_packed_layer(cell):
     assert_close(torch.autograd.grad(output, x, incoming), torch.autograd.grad(expected, x, incoming))
 
 
+def states_by_loop(cell, sentence):
+    """The LSTM of NorG's equations 3 to 7, or the GRU of BEM-NER's boundary tasks."""
+    state = memory = torch.zeros(cell.hidden_size)
+    for x in sentence:
+        new = cell.weight_ih_l0 @ x + cell.bias_ih_l0
+        old = cell.weight_hh_l0 @ state + cell.bias_hh_l0
+        if isinstance(cell, nn.LSTM):
+            admit, keep, candidate, emit = (new + old).chunk(4)
+            memory = keep.sigmoid() * memory + admit.sigmoid() * candidate.tanh()
+            state = emit.sigmoid() * memory.tanh()
+        else:
+            reset, keep, _ = (new + old).sigmoid().chunk(3)
+            state = keep * state + (1 - keep) * (new.chunk(3)[2] + reset * old.chunk(3)[2]).tanh()
+        yield state
+
+
+@pytest.mark.parametrize("cell", [nn.LSTM, nn.GRU])
+def test_bidirectional_equals_a_plain_loop_each_way(cell):
+    layer, x = Bidirectional(cell, 5, 8), torch.randn(sum(LENGTHS), 5)
+    expected = []
+    for sentence in x.split(LENGTHS):
+        ahead, back = states_by_loop(layer.ahead, sentence), states_by_loop(layer.back, sentence.flip(0))
+        expected += map(torch.cat, zip(ahead, reversed(list(back)), strict=True))
+    assert_close(layer(x, SEQUENCES), torch.stack(expected))
+
+
 def test_convolution_equals_conv1d_on_each_sequence():
     layer, x = Convolution(3, 4), torch.randn(sum(LENGTHS), 3)
     kernel = layer.linear.weight.unflatten(1, (5, 3)).mT

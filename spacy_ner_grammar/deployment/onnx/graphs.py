@@ -16,12 +16,21 @@ from ...layers.int8 import INPUT_LEVELS, use_floats
 from ...layers.network import Network
 from ...models.adapter import ModelShim
 from ...models.encoding import FROZEN, span_limit
+from ...models.norg import TreeLayer
 from ...models.tcaa import Side
 from ...models.transformer import TransformerShim
 from ...runtime.arrays import Batch, Words
 from ...runtime.exported.model import NETWORK, WORDS
 from ...runtime.units import Units
-from .layers import IntegerLinear, IntegerLstm, IntegerTable, Recurrent, WideSide, has_ranked_attention
+from .layers import (
+    IntegerLinear,
+    IntegerLstm,
+    IntegerTable,
+    Recurrent,
+    WideSide,
+    has_ranked_attention,
+    own_attention,
+)
 from .tracing import Function, replaced, trace
 
 # Below this many weights, scaling a layer's input costs more than integers save.
@@ -112,6 +121,8 @@ def _run(network: Network, batch: dict[str, np.ndarray]) -> tuple[list[str], dic
 def _in_floats(name: str, layer: nn.Module) -> nn.Module | None:
     if isinstance(layer, Bidirectional):
         return Recurrent(layer)
+    if isinstance(layer, TreeLayer) and layer.library and layer.kind == "attention":
+        return own_attention(layer)
     return WideSide(layer) if isinstance(layer, Side) and has_ranked_attention(layer) else None
 
 

@@ -13,6 +13,7 @@ from torch.onnx.ops import symbolic
 from ...layers.encoders import Bidirectional
 from ...layers.int8 import INPUT_LEVELS, WEIGHT_LEVELS, ZERO
 from ...layers.sequences import Sequences, take
+from ...models.norg import TreeLayer
 from ...models.tcaa import Side
 
 # Where each of ONNX's gates lies among PyTorch's.
@@ -152,6 +153,14 @@ class IntegerLstm(Recurrent):
         _, inputs = super()._operator(steps, lengths)
         scales = [self.input_steps, self.zeros, self.state_steps, self.zeros]
         return "com.microsoft::DynamicQuantizeLSTM", [*inputs, None, None, None, *scales]
+
+
+def own_attention(layer: TreeLayer) -> TreeLayer:
+    """The same graph attention without torch-geometric, whose number of edges depends on the parse."""
+    with torch.device("meta"):
+        own = TreeLayer("attention", directions=list(layer.layers), library=False, **layer.arguments)
+    own.load_state_dict(layer.state_dict(), assign=True)
+    return own
 
 
 def has_ranked_attention(side: Side) -> bool:
