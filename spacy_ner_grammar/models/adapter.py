@@ -32,7 +32,7 @@ from ..runtime.arrays import Arrays, Narrow, Scores, Targets, Words
 from ..runtime.decoding.crf import CrfDecoder
 from ..runtime.features.reader import FeatureReader, WordCache
 from ..runtime.units import Units, Window, Windowing, read_units, score_in_windows
-from .encoding import Encoding
+from .encoding import Encoding, pin_revisions
 
 Sizes = dict[str, int]
 """The sizes that depend on the training data, such as `n_labels` and `encoded_width`. They are saved."""
@@ -376,6 +376,8 @@ class NetworkModel(Model[ModelInput, Any]):
             shims=[ModelShim(settings)],
             attrs={"dropout_rate": 0.0},
         )
+        if tok2vec is not None:
+            pin_revisions(tok2vec)
 
     @property
     def shim(self) -> ModelShim:

@@ -4,6 +4,8 @@ import os
 import threading
 from collections.abc import Callable
 from functools import partial
+from types import SimpleNamespace
+from typing import Any
 
 import torch
 from spacy.tokens import Doc, Span
@@ -15,6 +17,7 @@ from ..errors import InputError
 from ..layers.int8 import use_int8
 from ..runtime.features.word_pieces import spans_within, window_doc
 from ..runtime.units import Units, Window, read_units
+from .hub import revision
 
 FROZEN = "frozen"
 """The name of the Thinc model that `Frozen.v1` builds."""
@@ -69,6 +72,28 @@ class Encoding:
         for tensors, backprop in self._pending:
             gradients = [torch.zeros_like(x) if x.grad is None else x.grad for x in tensors]
             backprop([torch2xp(gradient) for gradient in gradients])
+
+
+def _load_pinned(model: Any, X: object = None, Y: object = None) -> None:
+    """Initialise a spacy-transformers model at its pinned commit, or at its config's own `revision`."""
+    from spacy_transformers.layers.transformer_model import huggingface_from_pretrained
+    from transformers import AutoModel
+
+    if model.attrs["has_transformer"]:
+        return
+    name = model.attrs["name"]
+    pinned = {"revision": model._init_transformer_config.get("revision", revision(name))}
+    # spacy-transformers hands a config's settings to the tokenizer and the config, but never to the weights.
+    weights = SimpleNamespace(from_pretrained=partial(AutoModel.from_pretrained, **pinned))
+    settings = pinned | model._init_tokenizer_config, pinned | model._init_transformer_config
+    model.attrs["set_transformer"](model, huggingface_from_pretrained(name, *settings, model_cls=weights))
+
+
+def pin_revisions(tok2vec: Model) -> None:
+    """Have any spacy-transformers encoder in `tok2vec` download the commit in hub.py, if it has one there."""
+    for node in tok2vec.walk():
+        if "set_transformer" in node.attrs and revision(node.attrs["name"]):
+            node.init = _load_pinned
 
 
 def _bounded_spans(docs: list[Doc], max_pieces: int) -> list[list[Span]]:

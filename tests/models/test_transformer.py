@@ -20,6 +20,7 @@ from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.models import hub
 from spacy_ner_grammar.models.table import MODELS
 from spacy_ner_grammar.models.transformer import build_transformer
+from spacy_ner_grammar.training.config import shipped_config
 
 
 def settings(folder, **others):
@@ -105,6 +106,40 @@ def test_a_pinned_encoder_and_its_tokenizer_are_asked_for_at_that_commit(tiny_be
         monkeypatch.setattr(loader, "from_pretrained", load)
     build_transformer("FacebookAI/roberta-base").initialize()
     assert asked == 2 * [("FacebookAI/roberta-base", hub.REVISIONS["FacebookAI/roberta-base"])]
+
+
+def paper_tcaa(**changes):
+    """The initialised encoder of TCAA's `paper` config, which is spacy-transformers'."""
+    encoder = shipped_config("tcaa", "paper")["components"]["tcaa"]["model"]["tok2vec"]
+    nlp = tiny.untrained("tcaa", {"tok2vec": encoder | changes})
+    nlp.initialize(lambda: tiny.examples(nlp, "tcaa"))
+    return nlp.get_pipe("tcaa").model.tok2vec
+
+
+@pytest.mark.parametrize("own", [{}, {"revision": "a-branch"}], ids=["pinned", "the config's own"])
+def test_the_papers_bert_is_asked_for_at_one_commit_weights_and_all(tiny_bert, monkeypatch, own):
+    asked = {}
+    for loader in AutoModel, AutoTokenizer, AutoConfig:
+
+        def load(name, *, loader=loader, real=loader.from_pretrained, **options):
+            asked[loader, name] = options.pop("revision", None)
+            return real(tiny_bert, **options)
+
+        monkeypatch.setattr(loader, "from_pretrained", load)
+    paper_tcaa(transformer_config=own)
+    name = "google-bert/bert-base-cased"
+    found = [asked[loader, name] for loader in (AutoModel, AutoTokenizer, AutoConfig)]
+    assert found == 3 * [own.get("revision", hub.REVISIONS[name])]
+
+
+def test_the_papers_word_is_the_mean_of_its_pieces(tiny_bert):
+    """TCAA's equation 1, up to the BiLSTM. The tiny BERT has a piece for each character."""
+    doc = spacy.blank("en")(tiny.texts("tcaa")[0])
+    (found,) = paper_tcaa(name=str(tiny_bert)).predict([doc])
+    inputs = AutoTokenizer.from_pretrained(tiny_bert)(doc.text, return_tensors="pt")
+    pieces = AutoModel.from_pretrained(tiny_bert)(**inputs).last_hidden_state[0, 1:-1].detach()
+    for row, own in zip(found, pieces.split([len(token) for token in doc]), strict=True):
+        np.testing.assert_allclose(row, own.mean(dim=0), atol=1e-5)
 
 
 def test_the_encoder_of_every_model_is_pinned():
