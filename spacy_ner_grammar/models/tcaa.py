@@ -41,7 +41,7 @@ from ..runtime.features.reader import FeatureReader
 from ..runtime.features.words import WordFeatures, WordSettings
 from .adapter import ModelSettings, Resources, Sizes, Tables, register_architecture
 from .table import register_model
-from .words import fit_words, reads_words, word_embedding
+from .words import FirstWordSettings, fit_words, reads_words, word_embedding
 
 _BATCH_CELLS = 16_384
 _DISTANCE_BOUNDS = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64)
@@ -532,21 +532,25 @@ class TcaaSettings(ModelSettings):
         return Tcaa(self, sizes)
 
 
+@dataclass(frozen=True, kw_only=True)
+class FirstTcaaSettings(TcaaSettings):
+    """The settings of `TCAA.v1`, under which `Words.v1` has wider defaults than under any other model."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.words, FirstWordSettings):
+            wide = {"attribute_width": 64, "n_rows": 16384, "character_width": 160, "word_dropout": 0.2}
+            vars(self).update(words=self.words.with_defaults(**wide))
+
+
 _PAPER_PREDICTORS = {"span_width": 0, "mlp_predictor": True, "biaffine_width": 96}
 build_tcaa = register_architecture("spacy_ner_grammar.TCAA.v3", TcaaSettings)
 build_tcaa_v2 = register_architecture("spacy_ner_grammar.TCAA.v2", TcaaSettings, **_PAPER_PREDICTORS)
 build_tcaa_v1 = register_architecture(
     "spacy_ner_grammar.TCAA.v1",
-    TcaaSettings,
+    FirstTcaaSettings,
     **_PAPER_PREDICTORS,
     whole_documents=False,
-    words={
-        "@misc": "spacy_ner_grammar.Words.v1",
-        "attribute_width": 64,
-        "n_rows": 16384,
-        "character_width": 160,
-        "word_dropout": 0.2,
-    },
+    words={"@misc": "spacy_ner_grammar.Words.v1"},
 )
 
 register_model(

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -32,8 +33,31 @@ def register_words(name: str, **defaults: Any) -> Callable[..., WordSettings]:
     return make
 
 
+@dataclass(frozen=True, kw_only=True)
+class FirstWordSettings(WordSettings):
+    """The settings of `spacy_ner_grammar.Words.v1`.
+
+    A null takes the default of `WordSettings`, unless the architecture has its own and calls `with_defaults`.
+    """
+
+    normalise: bool = False
+    attribute_width: int | None = None  # type: ignore[assignment]
+    n_rows: int | None = None  # type: ignore[assignment]
+    character_width: int | None = None  # type: ignore[assignment]
+    word_dropout: float | None = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        left_out = {name: getattr(WordSettings, name) for name, value in vars(self).items() if value is None}
+        vars(self).update(left_out, left_out=set(left_out))
+
+    def with_defaults(self, **defaults: Any) -> WordSettings:
+        """A copy that has these values wherever the config gave none."""
+        return replace(self, **{name: defaults[name] for name in defaults.keys() & vars(self)["left_out"]})
+
+
 word_settings = register_words("spacy_ner_grammar.Words.v2")
-word_settings_v1 = register_words("spacy_ner_grammar.Words.v1", normalise=False)
+word_settings_v1 = registry.misc.register("spacy_ner_grammar.Words.v1", func=FirstWordSettings)
 
 
 def fit_words(settings: WordSettings, resources: Resources) -> tuple[Sizes, Tables]:
