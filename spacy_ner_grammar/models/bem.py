@@ -107,7 +107,8 @@ class WindowAttention(nn.Module):
 class BoundaryHead(Head):
     """Window attention and an encoder for each boundary task, side by side, and a CRF over their fusion.
 
-    The fusion is H = w4 ⊙ H_attention + w5 ⊙ H_start + w6 ⊙ H_end.
+    The fusion is H = w4 ⊙ H_attention + w5 ⊙ H_start + w6 ⊙ H_end. A task that is not `fused` has no term
+    there, but keeps its loss.
     """
 
     def __init__(self, width: int, settings: "BemSettings", sizes: Sizes) -> None:
@@ -123,12 +124,15 @@ class BoundaryHead(Head):
         self.heads = nn.ModuleDict(
             {task: nn.Sequential(nn.Linear(hidden_width, 64), nn.ReLU(), nn.Linear(64, 1)) for task in tasks}
         )
-        for task in settings.fixed_fusion:
-            check_choice("an item of fixed_fusion", task, tasks)
+        for task in settings.fused:
+            check_choice("an item of fused", task, BOUNDARIES)
+        branches = "attention", *(task for task in tasks if task in settings.fused)
+        for branch in settings.fixed_fusion:
+            check_choice("an item of fixed_fusion", branch, branches)
         self.fusion = nn.ParameterDict(
             {
                 branch: nn.Parameter(torch.ones(hidden_width), branch not in settings.fixed_fusion)
-                for branch in ("attention", *tasks)
+                for branch in branches
             }
         )
         scheme = TagScheme(settings.scheme, sizes["n_labels"])
@@ -143,7 +147,8 @@ class BoundaryHead(Head):
         for task, encoder in self.encoders.items():
             hidden = encoder(x, sequences)  # (n_units, hidden_width)
             logits[task] = self.heads[task](self.dropout(hidden))[:, 0]
-            fused = fused + self.fusion[task] * hidden
+            if task in self.fusion:
+                fused = fused + self.fusion[task] * hidden
         return Scores(
             emissions=self.output(self.dropout(fused)), starts=logits.get("start"), ends=logits.get("end")
         )
@@ -220,6 +225,7 @@ class BemSettings(ModelSettings):
     attention_width: int = 48
     boundary_tasks: bool = True
     encoder: str = "lstm"
+    fused: Sequence[str] = BOUNDARIES
     fixed_fusion: Sequence[str] = ()
     # The CRF
     hidden_dropout: float = 0.4

@@ -28,6 +28,7 @@ TCAA = build_tcaa_v2(
 ).settings
 VARIANTS = {
     "norg": NORG,
+    "norg libraries": replace(NORG, library_layers=True),
     "norg gcn": replace(NORG, graph="gcn", encoder="gru", skip=False),
     "norg chebyshev": replace(NORG, graph="chebyshev", dep_input=False),
     "norg cnn": replace(NORG, graph=None, encoder="cnn"),
@@ -36,6 +37,7 @@ VARIANTS = {
     "bem cnn": replace(BEM, encoder="cnn"),
     "bem words": replace(BEM, units="words", word_width=0),
     "bem no boundaries": replace(BEM, boundary_tasks=False),
+    "bem start only": replace(BEM, fused=("start",)),
     "tcaa": TCAA,
     "tcaa cnn": replace(TCAA, encoder="cnn"),
     "tcaa no encoder": replace(TCAA, encoder=None),
@@ -136,7 +138,10 @@ def test_a_sentences_scores_and_loss_do_not_depend_on_its_batch(variant):
     assert_close(network.loss(together, concatenate(targets)), sum(map(network.loss, alone, targets)))
 
 
-@pytest.mark.parametrize("variant", ["norg", "norg cnn", "bem", "bem words", "tcaa", "tcaa low rank"])
+@pytest.mark.parametrize(
+    "variant",
+    ["norg", "norg libraries", "norg cnn", "bem", "bem words", "bem start only", "tcaa", "tcaa low rank"],
+)
 def test_the_loss_reaches_every_parameter(variant):
     network, sentences, targets = example(VARIANTS[variant])
     found = gradients(network, network.train().loss(join(sentences), concatenate(targets)))
@@ -164,6 +169,39 @@ def test_a_boundary_loss_reaches_its_own_head_and_encoder_and_no_other_branch(ta
     assert changed == {name for name in before if name.startswith(own_and_shared)}
 
 
+def test_bems_word_is_its_vector_and_a_convolution_of_its_characters():
+    settings = replace(VARIANTS["bem words"], input_width=0, whole_documents=False)
+    network = settings.network(SIZES | {"encoded_width": 0}).eval()
+    sentences = [random_sentence(length, settings) for length in LENGTHS]
+    convolution, expected = network.input.words.spelling.linear, []
+    for sentence in sentences:
+        for vector, characters in zip(sentence["vectors"], sentence["spelling"], strict=True):
+            padded = F.pad(characters, (0, 0, 1, 1))
+            windows = [convolution(padded[i : i + 3].flatten()).relu() for i in range(len(characters))]
+            expected.append(torch.cat([vector, torch.stack(windows).amax(dim=0)]))
+    batch = replace(join(sentences), encoded=None, line_breaks=None)
+    assert_close(network.input(batch), torch.stack(expected))
+
+
+@pytest.mark.parametrize("fused", [("start", "end"), ("start",), ("end",), ()], ids=str)
+def test_bems_boundary_tasks_and_fusion_equal_a_plain_loop(fused):
+    network, sentences, _ = example(replace(BEM, fused=fused))
+    head, batch = network.head, join(sentences)
+    for weight in head.fusion.values():
+        weight.data.normal_()
+    x, sequences = network.encode(batch)
+    hidden = {
+        name: layer(x, sequences) for name, layer in {"attention": head.attention, **head.encoders}.items()
+    }
+    found = network(batch)
+    for k in range(len(x)):
+        total = sum(head.fusion[name] * hidden[name][k] for name in ("attention", *fused))
+        assert_close(found.emissions[k], head.output.weight @ total + head.output.bias)
+        for task, logits in ("start", found.starts), ("end", found.ends):
+            first, _, second = head.heads[task]
+            assert_close(logits[k], second(first(hidden[task][k]).relu())[0])
+
+
 def test_bems_loss_is_the_crfs_plus_both_cross_entropies_on_known_units():
     network, sentences, targets = example(BEM)
     batch, known = join(sentences), torch.arange(sum(LENGTHS)) % 3 > 0
@@ -178,6 +216,28 @@ def test_bems_loss_is_the_crfs_plus_both_cross_entropies_on_known_units():
 def test_fixed_fusion_freezes_only_the_named_weight():
     network = build(replace(BEM, fixed_fusion=("end",)))
     assert [name for name, p in network.named_parameters() if not p.requires_grad] == ["head.fusion.end"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"fused": ("ends",)}, "fused is 'ends'"),
+        ({"fused": ("start",), "fixed_fusion": ("end",)}, "is 'end'"),
+    ],
+)
+def test_a_fusion_setting_that_would_do_nothing_is_refused(settings, message):
+    with pytest.raises(ValueError, match=message):
+        build(replace(BEM, **settings))
+
+
+def test_a_cells_probabilities_are_the_softmax_of_its_logits():
+    """TCAA's equation 14."""
+    network, sentences, _ = example(TCAA)
+    batch = join(sentences)
+    found, (types, links) = network(batch), network.head.logits(*network.encode(batch))
+    for probabilities, logits in (found.types, types), (found.links[..., None], links):
+        for cell, scores in zip(probabilities.flatten(0, 1), logits.flatten(0, 1), strict=True):
+            assert_close(cell, scores[1:].exp() / scores.exp().sum())
 
 
 def test_tcaa_gives_a_probability_to_exactly_the_cells_inside_the_sentence():
