@@ -54,38 +54,31 @@ _LEARNED = {"words.vectors": False, "words.attributes": ["ORTH"]}
 _NORG = Ablation(
     "norg", "norne-nob", "paper", "gold", 0, "whole", "NorG", 96.48, others={"training.max_epochs": 10}
 )
-# The default config as it was for NorG.v1, whose figures the page gives.
-_DEFAULT_NORG = Ablation(
+# The page's figures are for the first architectures, which train on single sentences with no augmentation.
+_FIRST_WORDS = {"words.@misc": "spacy_ner_grammar.Words.v1", "words.pieces": None}
+_PLAIN_SENTENCES = {"corpora.train.passage_tokens": 0, "corpora.train.augmenter": None}
+_FIRST_NORG = Ablation(
     "norg",
     "norne-nob",
-    settings={
-        "@architectures": "spacy_ner_grammar.NorG.v1",
-        "words.@misc": "spacy_ner_grammar.Words.v1",
-        "words.pieces": None,
-    },
-    others={
-        "corpora.train.passage_tokens": 0,
-        "corpora.train.upstream_dropout": 0.0,
-        "corpora.train.augmenter": None,
-    },
+    settings={"@architectures": "spacy_ner_grammar.NorG.v1", **_FIRST_WORDS},
+    others={"corpora.train.upstream_dropout": 0.0, **_PLAIN_SENTENCES},
 )
-# The paper's predictors on the default's CPU encoder, with larger batches and fewer epochs because it is
-# trained seven times.
+# The paper's predictors at a size for a CPU. Seven runs call for larger batches and fewer epochs.
 _TCAA = Ablation(
     "tcaa",
     "genia",
     name="whole",
-    title="TCAA",
+    title="`TCAA.v1`",
     published=81.58,
-    settings={
-        "span_width": 0,
-        "mlp_predictor": True,
-        "biaffine_width": 96,
-        "words.pieces": None,
-        "averaging": 0.995,
-    },
-    others={"training.max_epochs": 8, "training.batcher.size": 1500},
+    settings={"@architectures": "spacy_ner_grammar.TCAA.v1", "averaging": 0.995, **_FIRST_WORDS},
+    others={"training.max_epochs": 8, "training.batcher.size": 1500, **_PLAIN_SENTENCES},
 )
+
+
+def _fixed_fusion(*tasks: str) -> Settings:
+    """A row of BEM-NER's Table 7: the attention plus these tasks' features, with no learned weights."""
+    return {"fused": list(tasks), "fixed_fusion": ["attention", *tasks]}
+
 
 # For each paper, its tables by name. A table is one or more groups, each compared with its first run.
 PAPERS: dict[str, dict[str, list[list[Ablation]]]] = {
@@ -111,9 +104,9 @@ PAPERS: dict[str, dict[str, list[list[Ablation]]]] = {
         ],
         "grammar": [
             [
-                replace(_DEFAULT_NORG, grammar="none", name="v1-none", title="Default, no grammar"),
-                replace(_DEFAULT_NORG, name="v1-predicted", title="Default, predicted grammar"),
-                replace(_DEFAULT_NORG, grammar="gold", name="v1-gold", title="Default, gold grammar"),
+                replace(_FIRST_NORG, grammar="none", name="v1-none", title="`NorG.v1`, no grammar"),
+                replace(_FIRST_NORG, name="v1-predicted", title="`NorG.v1`, predicted grammar"),
+                replace(_FIRST_NORG, grammar="gold", name="v1-gold", title="`NorG.v1`, gold grammar"),
             ],
             [
                 replace(_NORG, grammar="none", name="none", title="`paper`, no grammar"),
@@ -131,9 +124,9 @@ PAPERS: dict[str, dict[str, list[list[Ablation]]]] = {
                 ("neither", "Neither", 59.57, {"boundary_tasks": False, "character_width": 0}),
                 ("bio", "BIO tags", 64.08, {"scheme": "BIO"}),
                 ("bios", "BIOS tags", 64.29, {"scheme": "BIOS"}),
-                ("fixed-start", "Fixed fusion of start", 63.81, {"fixed_fusion": ["start"]}),
-                ("fixed-end", "Fixed fusion of end", 63.65, {"fixed_fusion": ["end"]}),
-                ("fixed-both", "Fixed fusion of both", 64.03, {"fixed_fusion": ["start", "end"]}),
+                ("only-start", "Start features only, fixed weights", 63.81, _fixed_fusion("start")),
+                ("only-end", "End features only, fixed weights", 63.65, _fixed_fusion("end")),
+                ("fixed", "Both, fixed weights", 64.03, _fixed_fusion("start", "end")),
             )
         ]
     },

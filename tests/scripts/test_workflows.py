@@ -10,7 +10,6 @@ import pytest
 import spacy
 import srsly
 from spacy.tokens import DocBin
-from spacy.util import registry
 
 from scripts import __main__ as commands
 from scripts.ablations import PAPERS, Ablation, paper_runs
@@ -105,24 +104,46 @@ def test_a_paper_gets_each_row_as_it_ends_and_then_its_plots(checkout, table, mo
     assert (checkout / "norg-curves.png").read_bytes().startswith(b"\x89PNG")
 
 
+def config_and_settings(run):
+    """The run's config, and the settings that its component gets once spaCy has merged in the defaults."""
+    config, name = override(shipped_config(run.model, run.config), run.overrides()), MODELS[run.model].factory
+    pipe = spacy.blank("xx").add_pipe(name, config={"model": config["components"][name]["model"]})
+    return config, pipe.model.settings
+
+
 @pytest.mark.parametrize("model", PAPERS)
 def test_every_ablation_is_a_valid_model_of_its_own(model):
-    runs, seen, name = paper_runs(model, 0), set(), MODELS[model].factory
-    for run in runs:
-        block = override(shipped_config(model, run.config), run.overrides())["components"][name]["model"]
-        settings = registry.resolve({"model": block})["model"].settings
-        seen.add((repr(settings), run.grammar))
-    assert len(seen) == len(runs)
+    runs = paper_runs(model, 0)
+    assert len({(repr(config_and_settings(run)[1]), run.grammar) for run in runs}) == len(runs)
 
 
-def test_every_ablation_of_norg_is_the_first_architecture_as_the_page_says():
-    for run in paper_runs("norg", 0):
-        config = override(shipped_config("norg", run.config), run.overrides())
-        model, reader = config["components"]["norg"]["model"], config["corpora"]["train"]
-        assert model["@architectures"].endswith("NorG.v1") and model["words"]["@misc"].endswith("Words.v1")
-        assert not model["words"].get("pieces")
-        assert not any(map(reader.get, ["augmenter", "passage_tokens", "upstream_dropout"]))
-        assert run.output.parent.name == "ablations"
+@pytest.mark.parametrize("model", PAPERS)
+def test_every_ablation_is_the_first_architecture_on_plain_sentences_as_the_page_says(model):
+    for run in paper_runs(model, 0):
+        config, settings = config_and_settings(run)
+        assert config["components"][MODELS[model].factory]["model"]["@architectures"].endswith(".v1")
+        assert not settings.whole_documents
+        assert model == "bem" or not (settings.words.pieces or settings.words.normalise)
+        assert not any(
+            map(config["corpora"]["train"].get, ["augmenter", "passage_tokens", "upstream_dropout"])
+        )
+        assert run.output.parent.name == "ablations" or (run.config == "paper" and not run.settings)
+
+
+def test_table_7_of_bem_ner_fuses_only_the_named_features_and_learns_no_weight():
+    rows = {run.published: run for run in paper_runs("bem", 0)}
+    for published, tasks in (63.81, {"start"}), (63.65, {"end"}), (64.03, {"start", "end"}):
+        sizes = {"n_labels": 1, "vector_width": 2, "encoded_width": 0}
+        head = config_and_settings(rows[published])[1].network(sizes).head
+        assert set(head.fusion) == {"attention", *tasks} and set(head.encoders) == {"start", "end"}
+        assert not any(weight.requires_grad for weight in head.fusion.values())
+
+
+@pytest.mark.parametrize("model", PAPERS)
+def test_the_page_has_a_row_for_each_ablation_and_no_other(model, table):
+    for name, groups in PAPERS[model].items():
+        titles = [run.title for group in groups for run in group]
+        assert [row["Model"] for row in table(DOCS / "papers.md", name)] == titles
 
 
 def test_a_run_in_two_tables_is_plotted_under_its_first_title():
