@@ -30,13 +30,15 @@ from ..formats.collection import (
     from_memory,
     open_texts,
 )
+from ..formats.label_files import is_label_file
 from ..formats.outputs import check_extension, choose_writer
 from ..formats.outputs.base import JsonlWriter, Writer
+from ..formats.source import counted
 from ..formats.streams import suffix_of
 from ..progress import progress_bar
 from .display import HtmlWriter, TextWriter
 from .options import AnnotationOptions, takes_options
-from .teachers.loading import Teacher, check_teachers, find_teachers
+from .teachers.loading import Teacher, ask_ahead, check_teachers, find_teachers
 from .workspace import Counts, Result, Workspace, cut_shards, fingerprint
 
 if TYPE_CHECKING:
@@ -74,30 +76,26 @@ class Summary(NamedTuple):
     def __str__(self) -> str:
         collection, counts, resumed, output, rejects, seconds = self
         formats = Counter(file.format for file in collection.files)
-        read = ", ".join(f"{_many(n, 'file')} as {_READ_AS[kind]}" for kind, n in formats.items())
+        read = ", ".join(f"{counted(n, 'file')} as {_READ_AS[kind]}" for kind, n in formats.items())
         lines = [f"Read {read}."]
         if skipped := collection.skipped:
             names = ", ".join(skipped[:3]) + (", …" if len(skipped) > 3 else "")
-            lines.append(f"Skipped {_many(len(skipped), 'file')} of unknown format: {names}")
+            lines.append(f"Skipped {counted(len(skipped), 'file')} of unknown format: {names}")
         if resumed.records:
-            lines.append(f"Resumed after {_many(resumed.records, 'record')}.")
+            lines.append(f"Resumed after {counted(resumed.records, 'record')}.")
         speed = (counts.tokens - resumed.tokens) / seconds
         lines.append(
-            f"Annotated {_many(counts.records, 'record')} ({_many(counts.tokens, 'token')}) "
+            f"Annotated {counted(counts.records, 'record')} ({counted(counts.tokens, 'token')}) "
             f"in {seconds:,.1f} s, {speed:,.0f} tokens a second."
         )
-        lines.append(f"Wrote {_many(counts.entities, 'entity', 'entities')} to {output}")
+        lines.append(f"Wrote {counted(counts.entities, 'entity', 'entities')} to {output}")
         if counts.tokens and not counts.entities:
             lines.append(
                 "If the pipeline keeps its entities in a span group of its own, name it with --spans-key."
             )
         if counts.rejects:
-            lines.append(f"Rejected {_many(counts.rejects, 'record')}: see {rejects}")
+            lines.append(f"Rejected {counted(counts.rejects, 'record')}: see {rejects}")
         return "\n".join(lines)
-
-
-def _many(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 @takes_options()
@@ -137,6 +135,7 @@ def _annotate_in_memory(model: Teacher, texts: Texts, options: AnnotationOptions
     if isinstance(model, str | Path | Sequence):
         model = find_teachers(model)
         check_teachers(model)
+    ask_ahead(model, lambda: (record.text for record in records), quotes=not options.redact)
 
     from .predictor import Predictor
 
@@ -180,6 +179,8 @@ def _run_job(
     members = find_teachers(model)
     check_outputs(workspace.written_paths, [*members, options.code])
     check_teachers(members)
+    if options.ray and any(map(is_label_file, members)):
+        raise InputError("a label file's cache or model stays on this machine: leave out --ray.")
 
     with workspace.opened(resume=options.resume, overwrite=options.overwrite):
         collection = _collect(source, workspace, options)
@@ -187,6 +188,7 @@ def _run_job(
             total = count_records(items, options.text_field)
         identity = fingerprint(members, collection, options)
         workspace.start(identity)
+        ask_ahead(members, lambda: _texts_in(collection), quotes=not options.redact)
         writer = _writer(workspace.output, collection, options, str(identity["the model"])[:12])
 
         from .workers import WorkerSettings
@@ -202,6 +204,10 @@ def _run_job(
         workspace.publish(writer, has_rejects=counts.rejects > 0)
     seconds = time.perf_counter() - started
     return Summary(collection, counts, resumed, workspace.output, workspace.rejects, seconds)
+
+
+def _texts_in(collection: Collection) -> Iterable[str]:
+    return (item.text for item in collection if isinstance(item, TextRecord))
 
 
 def _check_output(output: Path, options: AnnotationOptions) -> None:

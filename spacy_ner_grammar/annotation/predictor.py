@@ -20,6 +20,7 @@ from .redaction import redact
 from .teachers import Teacher, load_teacher
 from .teachers.candidates import entity_keys, read_ids, relabel_candidates, teacher_candidates
 from .teachers.ensemble import pipelines_in
+from .teachers.loading import language_models
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -42,14 +43,17 @@ class Predictor:
                 raise InputError(f"importing it failed: {error!r}", options.code) from error
         try:
             self._nlp = load_teacher(model, lang=options.lang, gpu_id=options.gpu_id)
+            paid = language_models(self._nlp)
             # A pipeline that fails on everything should stop the job, not reject every record.
-            groups = list(self._nlp("A first text.").spans)
+            groups = list(self._nlp("" if paid else "A first text.").spans)
         except InputError as error:
             if "[E002]" in str(error):
                 raise InputError(f"{error}\nGive the file that defines the component to --code.") from error
             raise
         except Exception as error:
             raise InputError(f"the model does not run: {error}") from error
+        for language_model in paid:
+            language_model.has_asked_ahead = True
         key = options.spans_key
         self._keys = [None if key == "ents" else key] if key else entity_keys(self._nlp)
         self._options = options

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from ..errors import InputError
 from ..formats.collection import Collection, Item, TextRecord
+from ..formats.label_files import GlinerFile, is_label_file, read_label_file
 from ..formats.outputs.base import Writer
 from .options import AnnotationOptions
 
@@ -90,8 +91,11 @@ def _digest(files: Iterable[tuple[str, Path]]) -> str:
 
 
 def model_digest(members: Iterable[Path]) -> str:
-    """A digest of the files of a model, or of an ensemble's members."""
-    return _digest(item for member in members for item in model_files(member).items())
+    """A digest of the files of a model, or of an ensemble's members. GLiNER's own folder counts too."""
+    paths = list(members)
+    files = [read_label_file(path) for path in paths if is_label_file(path)]
+    paths += [Path(file.gliner) for file in files if isinstance(file, GlinerFile)]
+    return _digest(item for path in paths for item in model_files(path).items())
 
 
 def collection_digest(collection: Collection) -> str:

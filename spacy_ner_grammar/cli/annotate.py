@@ -10,7 +10,10 @@ from ..annotation.options import takes_options
 from ..process import keep_few_kernels
 
 SOME_REJECTED = 3
-MODEL_HELP = "A spaCy pipeline, a Hugging Face token classifier, a list of names, or several joined by +."
+MODEL_HELP = (
+    "A spaCy pipeline, a Hugging Face token classifier, a list of names, a .toml file that describes "
+    "the labels to a language model or GLiNER, or several joined by +."
+)
 _INPUT_HELP = "Text, JSONL, CSV, TSV or Parquet: a file, a folder, or - for stdin."
 _OUTPUT_HELP = "A .jsonl, .parquet, .spacy, .csv, .html or .json (Label Studio) file, or - for stdout."
 _ADDRESS = re.compile(r"auto|(\w+://)?[^/\\]+:\d+")

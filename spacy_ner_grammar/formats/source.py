@@ -27,6 +27,11 @@ _short.maxstring = 70
 show = _short.repr
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """A number and its noun for a message, as in "1 file" and "2,000 files"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 @dataclass(frozen=True)
 class Origin:
     """A Doc's file, and the line where it starts. A DocBin has no lines, so there `line` is None.

@@ -1,4 +1,4 @@
-"""Several teachers as one, and the spaCy component that runs such a teacher or a token classifier."""
+"""Several teachers as one, and the spaCy component that runs any teacher that is no pipeline."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence

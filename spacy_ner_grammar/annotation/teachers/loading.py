@@ -1,23 +1,27 @@
-"""Finding, describing and loading a teacher: a spaCy pipeline, a token classifier, a gazetteer, or several.
+"""Finding, describing and loading a teacher: a spaCy pipeline, a token classifier, a file, or several.
 
-A gazetteer is a list of names with their labels. Finding a teacher imports neither spaCy nor PyTorch, so
-that a mistyped name is reported at once.
+The file is a gazetteer, which is a list of names with their labels, or a label file, which describes the
+labels to a language model or GLiNER. Finding a teacher imports neither spaCy nor PyTorch, so that a mistyped
+name is reported at once.
 """
 
 import json
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
 from ...errors import InputError
+from ...formats.label_files import GlinerFile, LanguageModelFile, is_label_file, read_label_file
 from ...formats.name_lists import NAME_LIST_SUFFIXES, read_patterns
 from ...formats.passages import UNSPACED
 from ...pipeline.loading import find_pipeline, load_pipeline
 from ...process import use_gpu
 from .classifier import TokenClassifier, read_tags
+from .language_model import LanguageModel
+from .zero_shot import Gliner
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -46,7 +50,7 @@ def find_teachers(name: str | Path | Sequence[str | Path]) -> list[Path]:
 
 
 def check_teachers(members: Sequence[Path]) -> None:
-    """Raise what is wrong with a gazetteer or a classifier's tags, which can be told without spaCy."""
+    """Raise what is wrong with a teacher's file or a classifier's tags, which can be told without spaCy."""
     for path in members:
         if not is_pipeline(path):
             _describe(path)
@@ -62,6 +66,10 @@ def _find(name: str | Path) -> Path:
     if path.suffix.lower() in NAME_LIST_SUFFIXES and not path.is_dir():
         if not path.is_file():
             raise InputError("no such list of names", path)
+        return path
+    if is_label_file(path):
+        if not path.is_file():
+            raise InputError("no such label file", path)
         return path
     if (path / "config.json").is_file():
         return path
@@ -121,6 +129,8 @@ def _describe(path: Path) -> TeacherDescription:
         return _describe_pipeline(path)
     if path.is_dir():
         return TeacherDescription(sorted({tag.label for tag in read_tags(path).values()}))
+    if is_label_file(path):
+        return TeacherDescription(sorted(read_label_file(path).labels))
     return TeacherDescription(sorted({pattern["label"] for pattern in read_patterns(path)}))
 
 
@@ -164,6 +174,7 @@ def load_teacher(name: Teacher, *, lang: str | None = None, gpu_id: int = -1) ->
     - a spaCy pipeline, by folder or name;
     - a Hugging Face token classifier, by folder or name;
     - a gazetteer: a CSV or TSV file of name and label, or `entity_ruler` patterns as JSONL;
+    - a label file: TOML that describes the labels to a language model or to GLiNER;
     - an ensemble of several of those: a list, or their names joined by `+`.
 
     `lang` chooses the tokenizer where the teacher brings none.
@@ -188,6 +199,31 @@ def load_teacher(name: Teacher, *, lang: str | None = None, gpu_id: int = -1) ->
     return wrap(blank_pipeline(lang), Ensemble(members, nested=is_nested), labels, nested=is_nested)
 
 
+def language_models(teacher: "Language | Sequence[Path]") -> list[LanguageModel]:
+    """The language models in a loaded teacher, or among those that were found."""
+    if isinstance(teacher, Sequence):
+        files = {path: read_label_file(path) for path in teacher if is_label_file(path)}
+        return [
+            LanguageModel(file, path) for path, file in files.items() if isinstance(file, LanguageModelFile)
+        ]
+
+    from .ensemble import pipelines_in
+
+    finders = (getattr(pipe, "finder", None) for nlp in pipelines_in(teacher) for _, pipe in nlp.pipeline)
+    return [finder for finder in finders if isinstance(finder, LanguageModel)]
+
+
+def ask_ahead(
+    teacher: "Language | Sequence[Path]", texts: Callable[[], Iterable[str]], *, quotes: bool = True
+) -> None:
+    """Get a language model's answers for a whole job, and print its size first. Other teachers need none.
+
+    `texts` gives the job's texts anew at each call. Without `quotes`, no word of them is printed.
+    """
+    for model in language_models(teacher):
+        model.ask_ahead(texts, quotes=quotes)
+
+
 def blank_pipeline(lang: str | None) -> "Language":
     """A pipeline with only the language's tokenizer, by default the one for any language."""
     import spacy
@@ -201,12 +237,16 @@ def blank_pipeline(lang: str | None) -> "Language":
 def _load(path: Path, lang: str | None, gpu_id: int) -> "Language":
     if is_pipeline(path):
         return _load_pipeline(path, gpu_id)
-    if path.is_file():
+    if path.is_file() and not is_label_file(path):
         return _load_gazetteer(path, lang)
 
     from .ensemble import wrap
 
     use_gpu(gpu_id)
+    if is_label_file(path):
+        file = read_label_file(path)
+        finder = Gliner(file, path, gpu_id) if isinstance(file, GlinerFile) else LanguageModel(file, path)
+        return wrap(blank_pipeline(lang), finder, file.labels, nested=False)
     classifier = TokenClassifier(path, gpu_id)
     return wrap(blank_pipeline(lang), classifier, classifier.labels, nested=False)
 
