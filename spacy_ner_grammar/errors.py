@@ -12,5 +12,6 @@ class InputError(ValueError):
 
 
 def check_choice(setting: str, value: object, allowed: tuple[object, ...]) -> None:
+    """Refuse a value that is not among those allowed, and name them."""
     if value not in allowed:
         raise InputError(f"{setting} is {value!r}, but must be one of {', '.join(map(repr, allowed))}")

@@ -61,7 +61,7 @@ def evaluate(
     ] = None,
     gpu_id: Annotated[int, typer.Option(help="The GPU to run on, or -1 for the CPU.")] = -1,
 ) -> None:
-    """Score any entity recogniser against gold entities."""
+    """Score any model against gold entities."""
     floors = [_parse_floor(text) for text in fail_under or []]
     # An ensemble is the names of its members, joined by "+".
     models = [model, compare, *model.split("+"), *(compare or "").split("+")]
