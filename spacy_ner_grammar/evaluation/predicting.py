@@ -11,6 +11,7 @@ from typing import NamedTuple
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from ..annotation.teachers.loading import ask_ahead
 from ..errors import InputError
 from ..formats.labels import LabelMap
 from ..runtime.entities import Entity, output_key, read_entities
@@ -179,6 +180,7 @@ def run_pipeline(
 
     Without `key_required`, a pipeline that does not write `spans_key` is read in its usual place.
     """
+    ask_ahead(nlp, lambda: (passage.text for passage in passages(sentences)))
     usual = output_key(nlp)
     wanted = usual if spans_key is None else None if spans_key == ENTS else spans_key
     predictions: list[Prediction] = []

@@ -184,10 +184,12 @@ def test_an_unusable_answer_is_a_reject_and_only_it_is_asked_for_again(teacher, 
     assert server.asked == texts[1:] and "max_completion_tokens" not in server.last[2]
 
 
-def test_evaluate_and_select_take_it_and_stop_at_a_refusal(teacher, server):
+def test_evaluate_and_select_take_it_and_stop_at_a_refusal(teacher, server, capsys):
     data = [gold("She hates garlic."), gold("Is olive oil good?")]
     assert evaluate(teacher, data, lang="en").f1 == 1
-    assert select(teacher, ["She hates garlic."]).passages[0].spans[0]["text"] == "garlic"
+    assert "about 2 passages" in capsys.readouterr().err
+    assert select(teacher, ["He hates garlic."]).passages[0].spans[0]["text"] == "garlic"
+    assert "about 1 passage" in capsys.readouterr().err
     server.replies["No."] = completion(None, refusal="I will not.")
     with pytest.raises(InputError, match=r"the answer for 'No\.' was refused: 'I will not\.'"):
         evaluate(teacher, [*data, gold("No.")], lang="en")

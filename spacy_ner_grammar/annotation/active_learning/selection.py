@@ -25,6 +25,7 @@ from ...progress import progress_bar
 from ..options import SELECT_OPTIONS, AnnotationOptions, takes_options
 from ..teachers.loading import (
     Teacher,
+    ask_ahead,
     check_teachers,
     describe_teacher,
     find_teachers,
@@ -132,6 +133,7 @@ def select(
         corpora = [_corpus_of(member) for member in members if is_pipeline(member)]
         annotated = dict.fromkeys([*(file for files in corpora for file in files or ()), *skipped])
         labelled = [doc.text for path in annotated for doc in read_docs(path, nlp)[0]]
+        ask_ahead(nlp, lambda: (record.text for record in _NewPassages(collection.records(), labelled)))
         passages = _NewPassages(collection.records(), labelled)
         scored = _score(nlp, passages, settings, fewest_words)
         shortlist = heapq.nlargest(_SHORTLIST * n, scored, key=_Scored.rank)
