@@ -16,7 +16,7 @@ def export(
     name: Annotated[str | None, Option(help="The pipeline's name. Its wheel loads as LANG_NAME.")] = None,
     version: Annotated[str | None, Option(help="The pipeline's version. Default: its own, or 1.0.0.")] = None,
     threshold: Annotated[
-        float | None, Option(help="Leave out entities that score under this. Default: as in MODEL.")
+        str | None, Option(help="The least score, as in 0.6 or 0.5,ORG=0.7. Default: as in MODEL.")
     ] = None,
     check: Annotated[
         Path | None,

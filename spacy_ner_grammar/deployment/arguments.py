@@ -13,6 +13,7 @@ from packaging.version import InvalidVersion, Version
 from ..errors import InputError, check_choice
 from ..files import check_outputs, check_pipeline_output
 from ..pipeline.loading import find_pipeline
+from ..runtime.thresholds import ThresholdSetting, read_thresholds
 
 PRECISIONS = "auto", "int8", "float"
 
@@ -46,15 +47,15 @@ def check_export_arguments(
     check: object,
     precision: str,
     version: str | None,
-    threshold: float | None,
+    threshold: ThresholdSetting | None,
     overwrite: bool,
 ) -> None:
     """Raise an `InputError` for a wrong argument of `export`. `model` is None if it is only in memory."""
     check_choice("precision", precision, PRECISIONS)
     if version is not None:
         normal_version(version)
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"--threshold is {threshold}, but must be from 0 to 1, as in 0.6")
+    if threshold is not None:
+        read_thresholds(threshold)
     inputs = _find_inputs([] if model is None else [model], check)
     check_pipeline_output(output, inputs, overwrite=overwrite)
     if wheel is None:

@@ -18,6 +18,7 @@ from ..runtime.cascading import Cascade
 from ..runtime.exported.component import ExportedPipe
 from ..runtime.learned import Calibration
 from ..runtime.scoring import METRICS
+from ..runtime.thresholds import read_thresholds
 from .arguments import normal_version
 
 DISTRIBUTION = "spacy-ner-grammar"
@@ -39,7 +40,7 @@ class Measurement(NamedTuple):
     f1: float
     labels: Sequence[str]
     """The labels that were scored."""
-    threshold: float
+    threshold: float | str
     is_gold: bool = True
     """False if the labels were a teacher's, so that the scores are only agreement with it."""
     before_refit: bool = False
@@ -61,9 +62,9 @@ def own_labels(nlp: Language) -> list[str]:
     return sorted({label for pipe in entity_pipes(nlp).values() for label in pipe.labels})
 
 
-def threshold_of(nlp: Language) -> float:
+def threshold_of(nlp: Language) -> float | str:
     """The least score of an entity that the pipeline's last component of ours writes."""
-    return [*entity_pipes(nlp).values()][-1].cfg["threshold"]
+    return [*entity_pipes(nlp).values()][-1].decoder.thresholds.setting
 
 
 def given_in_training(nlp: Language) -> str:
@@ -187,6 +188,13 @@ def _as_text(text: str) -> str:
     return re.sub(r"([\\`*_<>\[\]|&])", r"\\\1", " ".join(text.split()))
 
 
+def _in_words(threshold: float | str) -> str:
+    """A threshold setting as a sentence gives it, as in "0.5 (0.7 for ORG)"."""
+    others, by_label = read_thresholds(threshold)
+    own = ", ".join(f"{score} for {_as_text(label)}" for label, score in by_label.items())
+    return f"{others} ({own})" if own else str(others)
+
+
 def model_card(nlp: Language, folder: Path, requirements: Sequence[str] = (DISTRIBUTION,)) -> str:
     """The card, in Markdown, of the pipeline that is stored in `folder`. It states only what was measured."""
     stages = [pipe.first if isinstance(pipe, Cascade) else pipe for pipe in entity_pipes(nlp).values()]
@@ -195,7 +203,7 @@ def model_card(nlp: Language, folder: Path, requirements: Sequence[str] = (DISTR
     had_gold = "cascade" in nlp.meta or read_provenance(folder).is_gold
     components = _labels_by_component(nlp)
     environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
-    environment.filters["as_text"] = _as_text
+    environment.filters.update(as_text=_as_text, in_words=_in_words)
     template = files(__package__).joinpath("model_card.md.j2").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         name=f"{nlp.lang}_{nlp.meta['name']}",

@@ -19,6 +19,7 @@ from ..pipeline.provenance import read_provenance
 from ..progress import progress_bar
 from ..runtime.candidates import LEAST_PROBABILITY
 from ..runtime.cascading import Cascade, choose_excerpts, find_disputes
+from ..runtime.entities import Entity
 from ..runtime.learned import Calibration
 from ..runtime.saving import save_pipeline
 from ..runtime.scoring import Counts
@@ -148,7 +149,7 @@ def cascade(
             "text",
             *(total.precision, total.recall, total.f1),
             labels=sorted(tuner.labels),
-            threshold=component.cfg["threshold"],
+            threshold=component.decoder.thresholds.setting,
             is_gold=data.is_gold,
             before_refit=tuned_folders != folders,
         )
@@ -258,7 +259,7 @@ class _Tuner:
         One reading serves both: it keeps every entity with its raw score, and the rest is arithmetic.
         """
         learned, settings = self.component.first.learned, self.component.cfg
-        least_score = settings["threshold"]
+        least_scores = self.component.decoder.thresholds
         learned.calibration, settings["threshold"] = Calibration(), 0.0
         raw = self._run(threshold)
         # A ruler's entities have no score.
@@ -270,12 +271,12 @@ class _Tuner:
         ]
         if self._data.is_gold:
             self.calibration = Calibration.fit([score for score, _ in judged], [right for _, right in judged])
-        learned.calibration, settings["threshold"] = self.calibration, least_score
+        learned.calibration, settings["threshold"] = self.calibration, least_scores.setting
 
-        def is_kept(score: float | None) -> bool:
-            return score is None or self.calibration(score) >= least_score
+        def is_kept(entity: Entity, score: float | None) -> bool:
+            return score is None or self.calibration(score) >= least_scores.of(entity.label)
 
-        kept = [{entity: s for entity, s in entities.items() if is_kept(s)} for entities in raw.entities]
+        kept = [{each: s for each, s in entities.items() if is_kept(each, s)} for entities in raw.entities]
         predictions = raw._replace(entities=kept)
         return predictions, self._point(threshold, predictions)
 

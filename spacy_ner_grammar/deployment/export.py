@@ -16,6 +16,7 @@ from ..files import locked_folder, replacing_folder
 from ..pipeline.loading import find_pipeline, load_pipeline
 from ..runtime.saving import save_pipeline
 from ..runtime.scoring import Counts
+from ..runtime.thresholds import ThresholdSetting
 from .arguments import check_export_arguments, normal_version
 from .assembly import export_pipeline, has_trained_component
 from .card import (
@@ -115,7 +116,7 @@ def export(
     wheel: str | Path | None = None,
     name: str | None = None,
     version: str | None = None,
-    threshold: float | None = None,
+    threshold: ThresholdSetting | None = None,
     check: GoldSource | bool = True,
     precision: str = "auto",
     overwrite: bool = False,
@@ -127,7 +128,7 @@ def export(
     wheel: a folder to write a wheel to, which needs neither PyTorch nor this package.
     name: the exported pipeline's name. Its wheel loads as LANG_NAME.
     version: its version. By default the pipeline's own, or 1.0.0 if it has none.
-    threshold: the least score of an entity that it writes. By default the pipeline's own.
+    threshold: the least score of an entity, as in 0.6 or "0.5,ORG=0.7". By default the pipeline's own.
     check: gold data on which to compare the two pipelines; True for the model's dev split, or False.
     precision: "int8", "float", or "auto" for int8 unless the check shows a loss beyond noise.
     overwrite: whether to replace a pipeline in `output`.
@@ -183,13 +184,15 @@ def _own_copy(nlp: Language) -> Language:
 
 
 @contextmanager
-def _at_threshold(nlp: Language, threshold: float | None) -> Iterator[None]:
+def _at_threshold(nlp: Language, threshold: ThresholdSetting | None) -> Iterator[None]:
     """Give the pipeline's last component of ours this threshold, in its config too, while the block runs."""
     name, pipe = [*entity_pipes(nlp).items()][-1]
     places = pipe.cfg, nlp.get_pipe_config(name)
     before = [place["threshold"] for place in places]
+    thresholds = pipe.decoder.thresholds.changed({} if threshold is None else threshold)
+    thresholds.check_labels(pipe.labels)
     for place in places:
-        place["threshold"] = before[0] if threshold is None else threshold
+        place["threshold"] = thresholds.setting
     try:
         yield
     finally:

@@ -14,6 +14,7 @@ from ..models.bem import BemSettings
 from ..runtime.arrays import Targets
 from ..runtime.decoding.decoders import BoundaryDecoder
 from ..runtime.gold import Gold
+from ..runtime.thresholds import ThresholdSetting
 from ..runtime.units import Units
 from .base import SCORE_WEIGHTS, EntityPipe
 from .loading import find_pipeline
@@ -76,7 +77,7 @@ def make_bem_ner(
     name: str,
     model: Model,
     spans_key: str,
-    threshold: float,
+    threshold: ThresholdSetting,
     overwrite: bool,
     inside_token: str,
     scorer: Callable | None,
@@ -84,7 +85,7 @@ def make_bem_ner(
     """A component that finds flat entities in Chinese, and sets `doc.ents` and the boundary extensions.
 
     spans_key: the span group that also gets the entities, with their scores.
-    threshold: the least score of an entity.
+    threshold: the least score of an entity: one for all labels, or as in "0.5,ORG=0.7".
     overwrite: whether to replace the entities that earlier components set.
     inside_token: for an entity's edge inside a token, "split" the token or "widen" the entity.
     scorer: the function that scores examples in `nlp.evaluate`.

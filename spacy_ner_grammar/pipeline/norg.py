@@ -10,6 +10,7 @@ from spacy.util import logger
 from thinc.api import Model
 
 from ..runtime.features.grammar import GrammarFeatures
+from ..runtime.thresholds import ThresholdSetting
 from .base import SCORE_WEIGHTS, EntityPipe
 
 DEFAULT_CONFIG = {
@@ -98,14 +99,14 @@ def make_norg(
     name: str,
     model: Model,
     spans_key: str,
-    threshold: float,
+    threshold: ThresholdSetting,
     overwrite: bool,
     scorer: Callable | None,
 ) -> Norg:
     """A component that finds flat entities from words and grammar, and sets `doc.ents`.
 
     spans_key: the span group that also gets the entities, with their scores.
-    threshold: the least score of an entity.
+    threshold: the least score of an entity: one for all labels, or as in "0.5,ORG=0.7".
     overwrite: whether to replace the entities that earlier components set.
     scorer: the function that scores examples in `nlp.evaluate`.
     """

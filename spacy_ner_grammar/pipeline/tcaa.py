@@ -17,6 +17,7 @@ from ..runtime.decoding.decoders import GridDecoder
 from ..runtime.decoding.paths import decode_entities, encode_entities, longest_step
 from ..runtime.entities import discontinuous_key
 from ..runtime.gold import Gold, require_spans
+from ..runtime.thresholds import ThresholdSetting
 from ..runtime.units import Units
 from .base import EntityPipe
 from .targets import SOFT_KEY, gold_paths, grid_targets, read_gold
@@ -33,7 +34,7 @@ DEFAULT_CONFIG = {
         "words": {"@misc": "spacy_ner_grammar.TCAAWords.v1"},
     },
     "spans_key": "sc",
-    "threshold": 0.4,
+    "threshold": GridDecoder.usual_threshold,
     "max_width": None,
     "set_ents": False,
     "overwrite": False,
@@ -117,7 +118,7 @@ def make_tcaa(
     name: str,
     model: Model,
     spans_key: str,
-    threshold: float,
+    threshold: ThresholdSetting,
     max_width: int | None,
     set_ents: bool,
     overwrite: bool,
@@ -126,7 +127,7 @@ def make_tcaa(
     """A component that finds nested and discontinuous entities, and writes them to a span group.
 
     spans_key: the group that it learns from and writes to.
-    threshold: the least score of an entity.
+    threshold: the least score of an entity: one for all labels, or as in "0.5,ORG=0.7".
     max_width: the widest entity, in tokens; by default, one that suits the training data.
     set_ents: whether to write the longest entities that do not overlap to `doc.ents` too.
     overwrite: with `set_ents`, whether to replace the entities that earlier components set.

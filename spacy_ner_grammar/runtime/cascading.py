@@ -14,12 +14,13 @@ from spacy.util import get_lang_class, load_config_from_str, load_model_from_pat
 
 from ..errors import InputError
 from .candidates import LEAST_PROBABILITY, Candidates, find_candidates, likeliest, uncertainty
-from .decoding.decoders import DecodingPipe, Prediction, check_threshold
+from .decoding.decoders import Decoder, DecodingPipe, Prediction
 from .entities import Entity, taken_spans
 from .exported.component import PACKAGE, PredictingPipe
 from .gazetteer import NameRow, add_names
 from .learned import CFG, Learned, reading
 from .saving import save_pipeline
+from .thresholds import ThresholdSetting, read_thresholds
 
 
 class Dispute(NamedTuple):
@@ -132,6 +133,11 @@ class Cascade(PredictingPipe):
         return self.first.labels
 
     @property
+    def decoder(self) -> Decoder:
+        """The first stage's, which applies the thresholds and writes the entities."""
+        return self.first.decoder
+
+    @property
     def share(self) -> float:
         """The share of the tokens so far that were escalated to the second stage."""
         return self.n_escalated / max(self.n_tokens, 1)
@@ -159,7 +165,7 @@ class Cascade(PredictingPipe):
 
     def _candidates(self, docs: list[Doc], floor: float) -> list[Prediction]:
         context = self.cfg["context"]
-        predictions = self.first.decoder.predict_candidates(docs, LEAST_PROBABILITY)
+        predictions = self.decoder.predict_candidates(docs, LEAST_PROBABILITY)
         excerpts = [
             choose_excerpts(
                 doc, find_disputes(doc, prediction.entities, context), self.cfg["doubt_threshold"]
@@ -247,7 +253,7 @@ def make_cascade(
     name: str,
     first: str,
     spans_key: str,
-    threshold: float,
+    threshold: ThresholdSetting,
     doubt_threshold: float,
     context: int,
     weight: float,
@@ -260,7 +266,7 @@ def make_cascade(
     context: the tokens on either side of an uncertain span that go with it.
     weight: the slow pipeline's share in the probability of an escalated span.
     """
-    check_threshold(threshold)
+    read_thresholds(threshold)
     if doubt_threshold < 0 or context < 0 or not 0 <= weight <= 1:
         raise InputError(
             f"doubt_threshold ({doubt_threshold}) and context ({context}) must be 0 or more, "

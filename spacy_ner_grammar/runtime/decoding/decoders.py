@@ -25,6 +25,7 @@ from ..features.reader import FeatureReader
 from ..features.words import has_fingerprint
 from ..gazetteer import NameRow, check_names, favour_cells, favour_tags
 from ..learned import Learned
+from ..thresholds import Thresholds, read_thresholds
 from ..units import Units
 from .crf import CrfDecoder, Found
 from .paths import Path, decode_entities
@@ -59,12 +60,6 @@ class Prediction:
     """Whether a token may have invisible characters, which must be cut off an entity's edge."""
 
 
-def check_threshold(threshold: float) -> None:
-    """Refuse a threshold that is no probability."""
-    if not 0 <= threshold <= 1:
-        raise InputError(f"threshold is {threshold}, but must be from 0 to 1")
-
-
 class Decoder:
     """Runs a model over Docs, turns its scores into entities, and writes those to the Docs.
 
@@ -76,9 +71,11 @@ class Decoder:
     """Its name in an exported component's config."""
     nested = False
     """Whether its entities may overlap, so that only its span group has them all."""
+    usual_threshold = 0.0
+    """The least score of an entity, for the labels that the `threshold` setting says nothing of."""
 
     def __init__(self, name: str, cfg: dict[str, Any], model: ScoringModel | None = None) -> None:
-        check_threshold(cfg["threshold"])
+        read_thresholds(cfg["threshold"])
         self.name = name
         self.cfg = cfg
         self.learned = Learned()
@@ -94,6 +91,13 @@ class Decoder:
     @model.setter
     def model(self, model: ScoringModel) -> None:
         self._model = model
+
+    @property
+    def thresholds(self) -> Thresholds:
+        """The least score of an entity of each label."""
+        thresholds = read_thresholds(self.cfg["threshold"], self.usual_threshold)
+        thresholds.check_labels(self.learned.labels)
+        return thresholds
 
     def add_names(self, names: Iterable[NameRow]) -> None:
         """Add names to the gazetteer. If one is refused, none is added."""
@@ -130,7 +134,7 @@ class Decoder:
     def predict(self, docs: Iterable[Doc], *, threshold: float | None = None) -> list[Prediction]:
         """Find the entities without touching the Docs. The default threshold is the component's."""
         docs = list(docs)
-        threshold = self.cfg["threshold"] if threshold is None else threshold
+        threshold = self.thresholds.lowest if threshold is None else threshold
         return self._decode_best(self.read_units(docs), threshold) if docs else []
 
     def predict_candidates(self, docs: list[Doc], floor: float) -> list[Prediction]:
@@ -140,7 +144,8 @@ class Decoder:
     def accepted(self, prediction: Prediction) -> dict[Entity, float]:
         """The entities that reach the threshold, with their calibrated scores."""
         scores = {entity: self.learned.calibration(raw) for entity, raw in prediction.entities.items()}
-        return {entity: score for entity, score in scores.items() if score >= self.cfg["threshold"]}
+        thresholds = self.thresholds
+        return {entity: score for entity, score in scores.items() if score >= thresholds.of(entity.label)}
 
     def set_annotations(self, docs: Iterable[Doc], predictions: list[Prediction]) -> None:
         """Write the accepted entities to their Docs."""
@@ -295,6 +300,7 @@ class GridDecoder(Decoder):
 
     kind = "nested"
     nested = True
+    usual_threshold = 0.4
 
     def _scores(self, units: Units, narrow: Narrow | None) -> Scores[np.ndarray]:
         if not len(units):

@@ -19,6 +19,7 @@ from ..features.reader import FeatureReader
 from ..gazetteer import NameRow
 from ..gold import score_ents, score_spans
 from ..learned import Learned, reading
+from ..thresholds import ThresholdSetting
 from .model import MANIFEST, ExportedModel, Parts
 
 PACKAGE = __name__.partition(".")[0]
@@ -164,7 +165,7 @@ def make_exported(
     name: str,
     kind: str,
     spans_key: str,
-    threshold: float,
+    threshold: ThresholdSetting,
     overwrite: bool,
     inside_token: str | None,
     set_ents: bool | None,
