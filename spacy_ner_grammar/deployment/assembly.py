@@ -14,6 +14,7 @@ from ..runtime.candidates import candidate_pipe
 from ..runtime.cascading import DEFAULT_CONFIG, Cascade
 from ..runtime.cascading import FACTORY as CASCADE_FACTORY
 from ..runtime.decoding.decoders import DecodingPipe
+from ..runtime.entities import extending_component
 from ..runtime.exported.component import FACTORY
 from ..runtime.features.grammar import GrammarFeatures
 from .component import export_component, exported_config
@@ -57,8 +58,8 @@ def _other_components(nlp: Language) -> dict[str, str]:
     readers = [pipe.features for pipe in ours.values()]
     reads_grammar = any(isinstance(reader.context, GrammarFeatures) for reader in readers)
     reads_sentences = not all(reader.windowing.whole_documents for reader in readers)
-    # A ruler's patterns, or a user's own component, may read anything.
-    if reads_grammar or not _UPSTREAM.issuperset(others.values()):
+    # A ruler's patterns, or a user's own component, may read anything. An extended pipeline stays whole.
+    if reads_grammar or extending_component(nlp) or not _UPSTREAM.issuperset(others.values()):
         return others
     if reads_sentences and _MARK_SENTENCES.intersection(others.values()):
         return others
@@ -114,7 +115,7 @@ def _export_components(nlp: Language, *, int8: bool) -> Language:
     ours, others = _ours(nlp), _other_components(nlp)
     # Floret vectors are made from a word's letters, by spaCy's own code.
     floret = nlp.vocab.vectors.mode == "floret" and any(pipe.learned.vectors for pipe in ours.values())
-    same_vocab = floret or not _NEED_NO_VECTORS.issuperset(others.values())
+    same_vocab = floret or bool(extending_component(nlp)) or not _NEED_NO_VECTORS.issuperset(others.values())
     new = _empty_like(nlp, same_vocab=same_vocab)
     if others:
         new.vocab.lookups = nlp.vocab.lookups

@@ -20,6 +20,7 @@ from ..runtime.learned import Calibration
 from ..runtime.scoring import METRICS
 from ..runtime.thresholds import read_thresholds
 from .arguments import normal_version
+from .held_out import has_inherited_dev
 
 DISTRIBUTION = "spacy-ner-grammar"
 NO_VERSION = "0.0.0"
@@ -144,6 +145,7 @@ def read_measurements(nlp: Language, folder: Path | None) -> list[Measurement]:
     found = [
         dev._replace(precision=precision, recall=recall, f1=f1, before_refit=is_refitted)
         for precision, recall, f1 in _dev_scores(nlp)
+        if not (provenance and has_inherited_dev(nlp, provenance))
     ]
     return found + list(_test_scores(folder, blank)) if folder else found
 
@@ -215,6 +217,7 @@ def model_card(nlp: Language, folder: Path, requirements: Sequence[str] = (DISTR
         measurements=read_measurements(nlp, folder),
         input_names=INPUT_NAMES,
         threshold=threshold_of(nlp),
+        replace_threshold=pipes[-1].decoder.replace_threshold,
         is_calibrated=had_gold and all(pipe.learned.calibration != Calibration() for pipe in pipes),
         max_width=max(_max_width(pipe) or 0 for pipe in pipes),
         by_sentence=not all(pipe.features.windowing.whole_documents for pipe in pipes),

@@ -278,6 +278,9 @@ class _Tuner:
 
         kept = [{each: s for each, s in entities.items() if is_kept(each, s)} for entities in raw.entities]
         predictions = raw._replace(entities=kept)
+        if self.component.decoder.replace_threshold is not None:
+            # The new scores also decide which earlier entities give way.
+            predictions = self._run(threshold)
         return predictions, self._point(threshold, predictions)
 
 

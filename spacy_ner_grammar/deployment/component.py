@@ -21,7 +21,7 @@ from ..runtime.features.subwords import WORD_START
 from ..runtime.features.words import pack_vectors
 from .onnx.graphs import find_transformer, network_graphs, transformer_graph
 
-_SETTINGS = "spans_key", "threshold", "overwrite", "inside_token", "set_ents"
+_SETTINGS = "spans_key", "threshold", "overwrite", "replace_threshold", "inside_token", "set_ents"
 # Larger batches fall out of the CPU's cache. A grid has its own limit, in cells.
 _BATCH_UNITS = 2048
 # A call of ONNX Runtime costs less than one of PyTorch.

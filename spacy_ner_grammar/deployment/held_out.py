@@ -55,7 +55,7 @@ def _pieces(text: str) -> list[str]:
 
 
 def _trained_texts(provenances: Iterable[Provenance]) -> Iterator[str]:
-    for path in {provenance.train for provenance in provenances if provenance.train}:
+    for path in {path for each in provenances for path in (each.train, *each.inherited) if path}:
         for doc in DocBin().from_disk(path).get_docs(Vocab()):
             yield doc.text
             if doc.has_annotation("SENT_START"):
@@ -106,6 +106,15 @@ def read_held_out(
     silver = [dev for each in provenances if not each.is_gold and (dev := each.dev or each.held_out_dev)]
     is_gold = not any(path.samefile(dev) for path in paths_in(data) for dev in silver)
     return HeldOut(Path(gold.name).stem, sentences, trained_on, is_gold, warnings)
+
+
+def has_inherited_dev(nlp: Language, provenance: Provenance) -> bool:
+    """Whether a pipeline that this one was fine-tuned from was trained on entities of its dev split."""
+    dev = provenance.dev or provenance.held_out_dev
+    if not (dev and provenance.inherited):
+        return False
+    data = read_held_out(dev, nlp, [provenance._replace(train=None)])
+    return any(sentence.entities for sentence in data.trained_on)
 
 
 class Predictions(NamedTuple):

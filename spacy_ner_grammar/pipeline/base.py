@@ -240,7 +240,7 @@ class EntityPipe(TrainablePipe):
         return losses
 
     def calibrate(self, examples: Iterable[Example]) -> None:
-        """Fit the scores, and the weight of any gazetteer, to held-out examples.
+        """Fit the scores, the weight of any gazetteer and any `replace_threshold` to held-out examples.
 
         Their predicted Docs must have been through the earlier pipes.
         """

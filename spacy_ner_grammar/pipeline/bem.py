@@ -25,6 +25,7 @@ DEFAULT_CONFIG = {
     "spans_key": "bem_ner",
     "threshold": 0.0,
     "overwrite": False,
+    "replace_threshold": None,
     "inside_token": "split",
     "scorer": {"@scorers": "spacy_ner_grammar.ents_scorer.v1"},
 }
@@ -79,6 +80,7 @@ def make_bem_ner(
     spans_key: str,
     threshold: ThresholdSetting,
     overwrite: bool,
+    replace_threshold: float | None,
     inside_token: str,
     scorer: Callable | None,
 ) -> BemNer:
@@ -87,6 +89,7 @@ def make_bem_ner(
     spans_key: the span group that also gets the entities, with their scores.
     threshold: the least score of an entity: one for all labels, or as in "0.5,ORG=0.7".
     overwrite: whether to replace the entities that earlier components set.
+    replace_threshold: the score above which an entity replaces just the earlier ones that it overlaps.
     inside_token: for an entity's edge inside a token, "split" the token or "widen" the entity.
     scorer: the function that scores examples in `nlp.evaluate`.
     """
@@ -98,6 +101,7 @@ def make_bem_ner(
         spans_key=spans_key,
         threshold=threshold,
         overwrite=overwrite,
+        replace_threshold=replace_threshold,
         inside_token=inside_token,
         scorer=scorer,
     )

@@ -1,16 +1,19 @@
-"""Fitting to held-out gold what training leaves open: the gazetteer's weight, and the calibration."""
+"""Fitting to held-out gold what training leaves open: the gazetteer's weight, the calibration, and
+the score above which an entity replaces those of earlier components.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from math import sqrt
+from math import hypot, sqrt
 from typing import NamedTuple
 
 from spacy.tokens import Doc
 from spacy.util import minibatch
 
 from ..runtime.decoding.decoders import Decoder, Prediction
+from ..runtime.entities import Entity, entity_of
 from ..runtime.gazetteer import DEFAULT_WEIGHT
 from ..runtime.gold import Gold
 from ..runtime.learned import Calibration
@@ -22,6 +25,11 @@ _CALIBRATION_THRESHOLD = 0.15
 # The first wins a tie.
 _WEIGHTS = DEFAULT_WEIGHT, 3.0, 9.0, 1.5, 14.0, 0.0
 _MOST_MATCHED_DOCS = 500
+# Losing a right entity that the pipeline had is twice as bad as missing a new one. So replacing pays where
+# the new one is about twice as likely to be right as not.
+_COST_OF_LOSING = 2
+USUAL_REPLACE_THRESHOLD = 0.7
+_REPLACE_THRESHOLDS = 0.6, 0.8, 0.5, 0.9, 0.4, 0.3, 1.0, 0.0
 
 
 class _Trial(NamedTuple):
@@ -80,8 +88,36 @@ def _choose_weight(decoder: Decoder, judged: Judged) -> float:
     return max([DEFAULT_WEIGHT, *better], key=lambda weight: trials[weight].f1)
 
 
+def _is_right(entity: Entity, gold: Gold) -> bool:
+    """An entity with a label that the gold does not mark is taken to be right, unless it overlaps gold."""
+    return entity in gold.entities if gold.judges(entity) else not any(map(entity.overlaps, gold.entities))
+
+
+def _choose_replace_threshold(decoder: Decoder, judged: Judged) -> float:
+    """The threshold that does best by the new entities and the earlier ones together.
+
+    A small dev split has few close calls, so the usual one stays unless another gains by two deviations.
+    """
+    contested = [(doc, gold) for doc, gold in judged if doc.ents]
+    gains = []
+    for (doc, gold), prediction in zip(contested, _predictions(decoder, contested, None), strict=True):
+        earlier = list(map(entity_of, doc.ents))
+        for entity, score in decoder.accepted(prediction).items():
+            rivals = list(filter(entity.overlaps, earlier))
+            if rivals and gold.judges(entity):
+                n_lost = sum(_is_right(rival, gold) for rival in rivals if rival != entity)
+                is_gained = _is_right(entity, gold) and entity not in rivals
+                gains.append((score, is_gained - _COST_OF_LOSING * n_lost))
+
+    def clear_gain(threshold: float) -> int:
+        changes = [gain * ((score > threshold) - (score > USUAL_REPLACE_THRESHOLD)) for score, gain in gains]
+        return sum(changes) if sum(changes) >= 2 * hypot(*changes) else 0
+
+    return max([USUAL_REPLACE_THRESHOLD, *_REPLACE_THRESHOLDS], key=clear_gain)
+
+
 def fit_scores(decoder: Decoder, judged: Judged) -> None:
-    """Set the decoder's gazetteer weight and calibration, from Docs and their gold."""
+    """Set the decoder's gazetteer weight, calibration and any `replace_threshold`, from Docs and gold."""
     learned = decoder.learned
     learned.calibration = Calibration()
     if learned.gazetteer:
@@ -95,3 +131,5 @@ def fit_scores(decoder: Decoder, judged: Judged) -> None:
             probabilities.append(prediction.entities[entity])
             correct.append(entity in wanted)
     learned.calibration = Calibration.fit(probabilities, correct)
+    if decoder.replace_threshold is not None:
+        decoder.cfg["replace_threshold"] = _choose_replace_threshold(decoder, judged)

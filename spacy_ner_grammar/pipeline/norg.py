@@ -21,6 +21,7 @@ DEFAULT_CONFIG = {
     "spans_key": "norg",
     "threshold": 0.0,
     "overwrite": False,
+    "replace_threshold": None,
     "scorer": {"@scorers": "spacy_ner_grammar.ents_scorer.v1"},
 }
 _GRAMMAR = "LEMMA", "POS", "DEP"
@@ -101,6 +102,7 @@ def make_norg(
     spans_key: str,
     threshold: ThresholdSetting,
     overwrite: bool,
+    replace_threshold: float | None,
     scorer: Callable | None,
 ) -> Norg:
     """A component that finds flat entities from words and grammar, and sets `doc.ents`.
@@ -108,8 +110,16 @@ def make_norg(
     spans_key: the span group that also gets the entities, with their scores.
     threshold: the least score of an entity: one for all labels, or as in "0.5,ORG=0.7".
     overwrite: whether to replace the entities that earlier components set.
+    replace_threshold: the score above which an entity replaces just the earlier ones that it overlaps.
     scorer: the function that scores examples in `nlp.evaluate`.
     """
     return Norg(
-        nlp.vocab, model, name, spans_key=spans_key, threshold=threshold, overwrite=overwrite, scorer=scorer
+        nlp.vocab,
+        model,
+        name,
+        spans_key=spans_key,
+        threshold=threshold,
+        overwrite=overwrite,
+        replace_threshold=replace_threshold,
+        scorer=scorer,
     )

@@ -30,6 +30,8 @@ class Provenance(NamedTuple):
     """Whether it was trained on dev too. Its scores and calibration are then those of a run that was not."""
     held_out: Path | None
     """After a refit: the pipeline of that first run, which can stand in for this one on its dev file."""
+    inherited: tuple[Path, ...] = ()
+    """The training files of the pipelines that it was fine-tuned from."""
 
     @property
     def held_out_dev(self) -> Path | None:
@@ -47,6 +49,13 @@ def record_training(corpus: Path, *, is_gold: bool, is_refitted: bool) -> dict[s
     return {"corpus": str(corpus.resolve()), "digest": digest, "gold": is_gold, "refitted": is_refitted}
 
 
+def record_parents(parent: Path) -> dict[str, Any]:
+    """What that entry also holds for a pipeline that is fine-tuned from the one in the folder `parent`."""
+    found = read_provenance(parent)
+    files = filter(None, [found.train, *found.inherited])
+    return {"parents": [{"corpus": str(file.parent), "digest": _digest(file)} for file in files]}
+
+
 def _from_layout(pipeline: Path) -> dict[str, Any]:
     """The record of a pipeline from before version 0.2, as far as the run's folder around it shows."""
     run = pipeline.parent
@@ -54,18 +63,27 @@ def _from_layout(pipeline: Path) -> dict[str, Any]:
     return record_training(run / "corpus", is_gold=is_gold, is_refitted=(run / HELD_OUT).is_dir())
 
 
+def _find_corpus(pipeline: Path, record: dict[str, Any]) -> Path | None:
+    """After a move, a run's folder may be beside an export, around a trained pipeline or beside its run."""
+    recorded = Path(record.get("corpus", pipeline))
+    in_run = Path(recorded.parent.name, "corpus")
+    around = pipeline.parent
+    for corpus in around / in_run, around / "corpus", recorded, around.parent / in_run:
+        if _digest(corpus / "train.spacy") == record["digest"] and (corpus / "dev.spacy").is_file():
+            return corpus
+    return None
+
+
 def read_provenance(pipeline: Path) -> Provenance:
     """What the pipeline in this folder was trained on. Its corpus is found beside it too, after a move."""
     pipeline = pipeline.resolve()
     record = load_meta(pipeline / "meta.json").get(META_KEY) or _from_layout(pipeline)
     train = dev = held_out = None
-    recorded = Path(record.get("corpus", pipeline))
-    # After a move, the run's folder may be beside an export, or around a trained pipeline.
-    for corpus in pipeline.parent / recorded.parent.name / "corpus", pipeline.parent / "corpus", recorded:
-        if _digest(corpus / "train.spacy") == record["digest"] and (corpus / "dev.spacy").is_file():
-            train = corpus / "train.spacy" if record["digest"] else None
-            dev = None if record["refitted"] else corpus / "dev.spacy"
-            first_run = corpus.parent / HELD_OUT / "model-best"
-            held_out = first_run if record["refitted"] and first_run.is_dir() else None
-            break
-    return Provenance(train, dev, record["gold"], record["refitted"], held_out)
+    if corpus := _find_corpus(pipeline, record):
+        train = corpus / "train.spacy" if record["digest"] else None
+        dev = None if record["refitted"] else corpus / "dev.spacy"
+        first_run = corpus.parent / HELD_OUT / "model-best"
+        held_out = first_run if record["refitted"] and first_run.is_dir() else None
+    parents = filter(None, (_find_corpus(pipeline, parent) for parent in record.get("parents", ())))
+    inherited = tuple(parent / "train.spacy" for parent in parents)
+    return Provenance(train, dev, record["gold"], record["refitted"], held_out, inherited)

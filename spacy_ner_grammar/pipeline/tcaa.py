@@ -38,6 +38,7 @@ DEFAULT_CONFIG = {
     "max_width": None,
     "set_ents": False,
     "overwrite": False,
+    "replace_threshold": None,
     "scorer": {"@scorers": "spacy_ner_grammar.spans_scorer.v1"},
 }
 WIDEST = 256
@@ -122,6 +123,7 @@ def make_tcaa(
     max_width: int | None,
     set_ents: bool,
     overwrite: bool,
+    replace_threshold: float | None,
     scorer: Callable | None,
 ) -> Tcaa:
     """A component that finds nested and discontinuous entities, and writes them to a span group.
@@ -131,6 +133,7 @@ def make_tcaa(
     max_width: the widest entity, in tokens; by default, one that suits the training data.
     set_ents: whether to write the longest entities that do not overlap to `doc.ents` too.
     overwrite: with `set_ents`, whether to replace the entities that earlier components set.
+    replace_threshold: the score above which an entity replaces just the earlier ones that it overlaps.
     scorer: the function that scores examples in `nlp.evaluate`.
     """
     if max_width is not None and not 1 <= max_width <= WIDEST:
@@ -144,5 +147,6 @@ def make_tcaa(
         max_width=max_width,
         set_ents=set_ents,
         overwrite=overwrite,
+        replace_threshold=replace_threshold,
         scorer=scorer,
     )

@@ -6,7 +6,7 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from .entities import Entity, output_key, read_entities
+from .entities import Entity, extending_component, output_key, read_entities
 
 LEAST_PROBABILITY = 0.02
 
@@ -40,7 +40,12 @@ def find_candidates(
     if name:
         pipe = nlp.get_pipe(name)
         found = pipe.likely_entities(docs, floor) if docs else []  # type: ignore[attr-defined]
-        if earlier and getattr(pipe, "cfg", {}).get("overwrite") is False:
+        if earlier and name == extending_component(nlp):
+            # Only the entities that it does not replace, which have no score.
+            settled = [read_entities(doc, None) for doc in pipe.pipe(docs)]  # type: ignore[attr-defined]
+            kept = [{entity: 1.0 for entity, score in each.items() if score is None} for each in settled]
+            found = [own | others for own, others in zip(found, kept, strict=True)]
+        elif earlier and getattr(pipe, "cfg", {}).get("overwrite") is False:
             found = [own | _entities(doc, None) for doc, own in zip(docs, found, strict=True)]
     else:
         key = None if spans_key == "ents" else spans_key or output_key(nlp)

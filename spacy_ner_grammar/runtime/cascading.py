@@ -15,7 +15,7 @@ from spacy.util import get_lang_class, load_config_from_str, load_model_from_pat
 from ..errors import InputError
 from .candidates import LEAST_PROBABILITY, Candidates, find_candidates, likeliest, uncertainty
 from .decoding.decoders import Decoder, DecodingPipe, Prediction
-from .entities import Entity, taken_spans
+from .entities import Entity
 from .exported.component import PACKAGE, PredictingPipe
 from .gazetteer import NameRow, add_names
 from .learned import CFG, Learned, reading
@@ -189,7 +189,7 @@ class Cascade(PredictingPipe):
         """The second stage reads plain text, so it does not know what earlier components have taken."""
         if self.nested:
             return candidates
-        spans = taken_spans(doc, overwrite=self.cfg["overwrite"])
+        spans = self.decoder.taken_spans(doc)
         taken = {i for span in spans for i in range(span.start_char, span.end_char)}
         return {each: p for each, p in candidates.items() if taken.isdisjoint(range(each.start, each.end))}
 

@@ -38,6 +38,10 @@ class Entity(NamedTuple):
         """The offset after the last character."""
         return self.fragments[-1][1]
 
+    def overlaps(self, other: "Entity") -> bool:
+        """Whether the two share a character, counting those between their fragments."""
+        return self.start < other.end and other.start < self.end
+
     def shifted(self, by: int) -> "Entity":
         """The same entity, `by` characters later."""
         return Entity(tuple((start + by, end + by) for start, end in self.fragments), self.label)
@@ -101,9 +105,21 @@ def read_entities(doc: Doc, spans_key: str | None) -> dict[Entity, float | None]
     return entities
 
 
+def extending_component(nlp: Language) -> str | None:
+    """The name of the component that `train --from` added to a pipeline of other components, if any."""
+    for name, pipe in reversed(nlp.pipeline):
+        if getattr(getattr(pipe, "decoder", None), "replace_threshold", None) is not None:
+            return name
+    return None
+
+
 def output_key(nlp: Language) -> str | None:
-    """The group of the pipeline's last span predictor, or None if its entities are in `doc.ents`."""
-    for name in reversed(nlp.pipe_names):
+    """The group of the pipeline's last span predictor, or None if its entities are in `doc.ents`.
+
+    In a pipeline that a component of ours was added to, only that one counts.
+    """
+    added = extending_component(nlp)
+    for name in [added] if added else reversed(nlp.pipe_names):
         is_spancat = nlp.get_pipe_meta(name).factory in ("spancat", "spancat_singlelabel")
         if is_spancat or getattr(nlp.get_pipe(name), "nested", False):
             return nlp.get_pipe_config(name)["spans_key"]
@@ -200,27 +216,35 @@ def blocked_tokens(doc: Doc) -> list[int]:
     return ((tags == BEGIN) & (labels == 0)).nonzero()[0].tolist()
 
 
-def taken_spans(doc: Doc, *, overwrite: bool) -> list[Span]:
-    """Where no new flat entity may lie: the blocked tokens and, unless overwriting, the earlier entities."""
-    blocked = [doc[i : i + 1] for i in blocked_tokens(doc)]
-    return blocked if overwrite else [*doc.ents, *blocked]
+def write_ents(
+    doc: Doc, scored: Iterable[tuple[Span, float]], *, overwrite: bool, replace_threshold: float | None
+) -> None:
+    """Add to `doc.ents` each span, in the order given, that is clear of earlier and blocked ones.
 
-
-def write_ents(doc: Doc, spans: Iterable[Span], *, overwrite: bool) -> None:
-    """Add to `doc.ents` each span, in the order given, that is clear of earlier and blocked ones."""
-    entities: list[Span] = []
-    blocked: list[Span] = []
-    taken: set[int] = set()
-    if BEGIN in doc.to_array([ENT_IOB]).tolist():
-        blocked = [doc[i : i + 1] for i in blocked_tokens(doc)]
-        entities = [] if overwrite else list(doc.ents)
-        taken = {i for span in entities + blocked for i in range(span.start, span.end)}
-    for span in spans:
+    A span that scores above `replace_threshold` takes the place of the earlier entities that it overlaps.
+    With `overwrite`, they all go.
+    """
+    has_entities = BEGIN in doc.to_array([ENT_IOB]).tolist()
+    earlier, blocked = (doc.ents, blocked_tokens(doc)) if has_entities else ((), [])
+    kept = {} if overwrite else {i: span for span in earlier for i in range(span.start, span.end)}
+    taken = set(blocked)
+    added = []
+    for span, score in scored:
         tokens = range(span.start, span.end)
-        if taken.isdisjoint(tokens):
+        rivals = [kept[i] for i in tokens if i in kept]
+        may_replace = replace_threshold is not None and score > replace_threshold
+        if taken.isdisjoint(tokens) and (may_replace or not rivals):
+            for i in {i for rival in rivals for i in range(rival.start, rival.end)}:
+                del kept[i]
             taken.update(tokens)
-            entities.append(span)
-    doc.set_ents(entities, blocked=blocked, default="outside")
+            added.append(span)
+    if gone := [span for span in earlier if span.start not in kept]:
+        # spaCy would hand their ids on to the entities that take their place.
+        same = set(map(entity_of, added))
+        for token in (token for span in gone if entity_of(span) not in same for token in span):
+            token.ent_id = token.ent_kb_id = 0
+    entities = [span for span in earlier if span.start in kept] + added
+    doc.set_ents(entities, blocked=[doc[i : i + 1] for i in blocked], default="outside")
 
 
 if not Span.has_extension("ner_score"):

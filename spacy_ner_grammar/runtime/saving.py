@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import srsly
+from spacy.kb import InMemoryLookupKB
 from spacy.language import Language
-from spacy.pipeline import EditTreeLemmatizer
+from spacy.pipeline import EditTreeLemmatizer, EntityLinker
 
 
 def _component_strings(component: object) -> Iterator[str]:
@@ -13,6 +14,8 @@ def _component_strings(component: object) -> Iterator[str]:
     if isinstance(component, EditTreeLemmatizer):
         for tree in component.label_data["trees"]:
             yield from (tree[side] for side in ("orig", "subst") if side in tree)
+    if isinstance(component, EntityLinker) and isinstance(component.kb, InMemoryLookupKB):
+        yield from (*component.kb.get_entity_strings(), *component.kb.get_alias_strings())
     for label in getattr(component, "labels", None) or ():
         if isinstance(label, str):
             # A parser joins the labels of an arc that it has lifted.
@@ -29,4 +32,6 @@ def save_pipeline(nlp: Language, folder: Path) -> None:
     for _, component in nlp.components:
         needed.update(_component_strings(component))
     nlp.to_disk(folder, exclude=["strings"])
-    srsly.write_json(folder / "vocab" / "strings.json", sorted(needed))
+    # An entity linker's knowledge base saves a copy of all the strings.
+    for path in folder / "vocab" / "strings.json", *folder.glob("*/kb/strings.json"):
+        srsly.write_json(path, sorted(needed))

@@ -70,6 +70,12 @@ def last_component(config: Config, factories: Container[str]) -> str | None:
     return next((name for name in names if config["components"][name]["factory"] in factories), None)
 
 
+def added_component(pipeline: Path) -> str | None:
+    """The name of the component that `train --from` added to the others of this saved pipeline, if any."""
+    blocks = base_config(pipeline)["components"].items()
+    return next((name for name, block in blocks if block.get("replace_threshold") is not None), None)
+
+
 def grammar_components(base: Path) -> list[str]:
     """The components to run before norg: all that are enabled, but for the base's own entity components."""
     config = base_config(base)

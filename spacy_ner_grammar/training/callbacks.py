@@ -19,9 +19,11 @@ from ..runtime.entities import read_entities
 from ..runtime.gold import Gold
 from ..runtime.learned import Learned
 from ..runtime.scoring import Counts
+from .base import base_config
 
 # The first wins a tie.
 _THRESHOLDS = 0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.65, 0.3, 0.7, 0.25, 0.2
+_REPLACING = "replace_threshold"
 
 
 def _trained_pipes(nlp: Language) -> list[EntityPipe]:
@@ -44,7 +46,7 @@ def _saved(folder: Path) -> Learned:
 
 @registry.callbacks("spacy_ner_grammar.calibrate.v1")
 def create_calibrate(like: str | None = None, spancat: str | None = None) -> Callable[[Language], Language]:
-    """For [training.before_to_disk]: fit the entity scores to the dev corpus.
+    """For [training.before_to_disk]: fit the entity scores, and any `replace_threshold`, to the dev corpus.
 
     `spancat` names a span categorizer, whose threshold is chosen on dev too. With `like`, the folder of a
     pipeline, take that one's calibration and threshold instead.
@@ -55,6 +57,9 @@ def create_calibrate(like: str | None = None, spancat: str | None = None) -> Cal
             saved = _saved(Path(str(like), pipe.name))
             pipe.learned.calibration = saved.calibration
             pipe.learned.gazetteer = replace(pipe.learned.gazetteer, weight=saved.gazetteer.weight)
+            if pipe.decoder.replace_threshold is not None:
+                block = base_config(Path(str(like)))["components"][pipe.name]
+                pipe.cfg[_REPLACING] = nlp.get_pipe_config(pipe.name)[_REPLACING] = block[_REPLACING]
         if spancat:
             saved_settings = json.loads(Path(str(like), spancat, "cfg").read_bytes())
             _spancat(nlp, spancat).cfg["threshold"] = saved_settings["threshold"]
@@ -76,6 +81,8 @@ def create_calibrate(like: str | None = None, spancat: str | None = None) -> Cal
             pass
         for pipe in _trained_pipes(nlp):
             pipe.calibrate(examples)
+            if pipe.decoder.replace_threshold is not None:
+                nlp.get_pipe_config(pipe.name)[_REPLACING] = pipe.decoder.replace_threshold
         if spancat:
             choose_threshold(_spancat(nlp, spancat), examples)
         return nlp

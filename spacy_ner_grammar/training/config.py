@@ -85,8 +85,12 @@ def build_config(
     known_labels: list[str],
     *,
     keep_last: bool,
+    keep_tokens: bool,
 ) -> Config:
-    """Fit the config to the run, with the user's overrides last. Only its length is left for the schedule."""
+    """Fit the config to the run, with the user's overrides last. Only its length is left for the schedule.
+
+    keep_tokens: whether the tokenizer must stay as it is, because other components were trained with it.
+    """
     if not options.from_model:
         is_ours = options.description.factory in config["components"]
         _use_encoder(
@@ -95,7 +99,8 @@ def build_config(
         if is_ours and options.description.reads_grammar:
             _use_grammar(options, config, splits, str(nlp.lang), base)
         use_base(config, str(nlp.lang), base)
-        _learn_tokens(options, config, splits, nlp)
+        if not keep_tokens:
+            _learn_tokens(options, config, splits, nlp)
         if options.config == "default" and not options.silver:
             _fit_small_data(config, splits)
     if keep_last:
@@ -353,6 +358,26 @@ def freeze(config: Config, source: Path, frozen: list[str], upstream: list[str])
             # `spacy debug data` initialises frozen components too, and this one would want more tables.
             lookups = {"@misc": "spacy_ner_grammar.saved_lookups.v1", "pipeline": BASE, "component": name}
             config["initialize"].setdefault("components", {})[name] = {"lookups": lookups}
+
+
+def keep_components(
+    config: Config, source: Path, names: list[str], trained: str, *, is_extending: bool
+) -> None:
+    """Make the config's pipeline `names`. All but the component `trained` comes from `source`, frozen.
+
+    is_extending: whether that component competes with the entities of those before it, on dev too.
+    """
+    settings = base_config(source).interpolate()["nlp"]
+    config["nlp"] = settings | {"pipeline": names}
+    copied = {"@callbacks": "spacy.copy_from_base_model.v1", "tokenizer": BASE, "vocab": BASE}
+    config["initialize"]["before_init"] = copied
+    use_tokenizer(config, settings["tokenizer"])
+    earlier = [name for name in names[: names.index(trained)] if name not in settings["disabled"]]
+    is_new = "source" not in config["components"][trained]
+    grammar = [] if is_new else [name for name in earlier if name in grammar_components(source)]
+    freeze(config, source, [name for name in names if name != trained], grammar)
+    if is_extending:
+        config["corpora"]["dev"]["upstream"] = earlier
 
 
 def use_upstream(config: Config, base: Path | None) -> None:

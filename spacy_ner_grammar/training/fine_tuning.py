@@ -20,8 +20,8 @@ from ..pipeline.loading import find_pipeline, load_pipeline
 from ..pipeline.provenance import read_provenance
 from ..pipeline.targets import SOFT_KEY
 from ..runtime.entities import GOLD_KEY, read_entities
-from .base import base_config, enabled_components, grammar_components, last_component
-from .config import BASE, freeze, set_path, shipped_config, use_tokenizer
+from .base import added_component, base_config, enabled_components, last_component
+from .config import BASE, keep_components, set_path, shipped_config
 from .corpus import READER
 from .options import TrainingOptions
 from .result import BEST
@@ -102,7 +102,7 @@ def _fine_tuning_config(options: TrainingOptions, trained: Path, repeats: int) -
     repeats: how often an epoch has the new data.
     """
     old = base_config(trained)
-    names, target = enabled_components(old), tuned_component(options, trained)
+    target = tuned_component(options, trained)
     encoder = old["components"][target].get("model", {}).get("tok2vec") or {}
     is_transformer = "Transformer" in encoder.get("@architectures", "")
     config = shipped_config(str(options.model), "transformer" if is_transformer else "default")
@@ -113,24 +113,16 @@ def _fine_tuning_config(options: TrainingOptions, trained: Path, repeats: int) -
         reader.pop(setting, None)
         if old_reader.get("@readers") == READER and setting in old_reader:
             reader[setting] = old_reader[setting]
-    config["nlp"].update(lang=old["nlp"]["lang"], pipeline=names)
     set_path(config, config["paths"], "base", trained)
     config["components"] = {target: {"source": BASE}}
-    config["initialize"] = {
-        "before_init": {
-            "@callbacks": "spacy.copy_from_base_model.v1",
-            "tokenizer": BASE,
-            "vocab": BASE,
-        },
-        "after_init": {"@callbacks": "spacy_ner_grammar.add_labels.v1"},
-    }
-    use_tokenizer(config, old["nlp"]["tokenizer"])
-    upstream = [name for name in names[: names.index(target)] if name in grammar_components(trained)]
-    freeze(config, trained, [name for name in names if name != target], upstream)
+    config["initialize"] = {"after_init": {"@callbacks": "spacy_ner_grammar.add_labels.v1"}}
+    is_extending = added_component(trained) == target
+    keep_components(config, trained, old["nlp"]["pipeline"], target, is_extending=is_extending)
     return config
 
 
-def _mark(docs: Iterable[Doc], labels: Iterable[str]) -> None:
+def mark(docs: Iterable[Doc], labels: Iterable[str]) -> None:
+    """Record that the Docs say nothing of other labels than these, unless they have such a record."""
     marked = sorted(labels)
     for doc in docs:
         doc.user_data.setdefault(MARKED_LABELS, marked)
@@ -192,7 +184,7 @@ def _rehearse(
             f"The new data has no {', '.join(sorted(absent))}: the starting model's predictions stand in."
         )
         _add_predictions(options, trained, splits.train, absent)
-        _mark(splits.dev, new_labels)
+        mark(splits.dev, new_labels)
 
     old = _old_sentences(options, trained, nlp, splits)
     if not old:
@@ -202,7 +194,7 @@ def _rehearse(
         )
         return splits, 1
     if new_labels - old_labels:
-        _mark(old, old_labels)
+        mark(old, old_labels)
     n_old, n_new = sum(map(len, old)), sum(map(len, splits.train))
     repeats = min(ceil(n_old * _LEAST_NEW_SHARE / (1 - _LEAST_NEW_SHARE) / n_new), _MOST_REPEATS)
     options.say(f"Rehearsing {len(old):,} of the pipeline's own training sentences.")

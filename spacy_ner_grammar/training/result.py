@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from spacy.language import Language
+from spacy.util import load_meta
 
 from ..evaluation.api import EvaluationResult, GoldSource, evaluate
 from ..pipeline.loading import load_pipeline
+from .base import added_component
 
 BEST = "model-best"
 CHECKPOINT = "checkpoint"
@@ -63,7 +65,12 @@ class TrainingResult:
         return load_pipeline(self.path)
 
     def evaluate(self, data: GoldSource | None = None, **options: Any) -> EvaluationResult:
-        """The scores, errors and report on `data`, by default on dev. The options are those of `evaluate`."""
+        """The scores, errors and report on `data`, by default on dev. The options are those of `evaluate`.
+
+        If `--from` added the component to a pipeline, `labels` are by default that component's.
+        """
+        if name := added_component(self.path):
+            options.setdefault("labels", load_meta(self.path / "meta.json")["labels"][name])
         return evaluate(self.path, self.output / "corpus" / "dev.spacy" if data is None else data, **options)
 
     def __repr__(self) -> str:

@@ -18,9 +18,10 @@ from ..errors import InputError
 from ..files import claim_folder, locked_folder, replacing
 from ..formats import write_docs
 from ..formats.splitting import MARKED_LABELS
-from ..pipeline.provenance import HELD_OUT, META_KEY, record_training
-from . import fine_tuning
-from .base import credits, find_base
+from ..pipeline.loading import load_pipeline
+from ..pipeline.provenance import HELD_OUT, META_KEY, record_parents, record_training
+from . import extending, fine_tuning
+from .base import added_component, credits, find_base
 from .config import build_config, check_config, choose_model, parser_config, set_path
 from .corpus import READER
 from .loop import train_loop, training_device
@@ -64,13 +65,18 @@ class Run(NamedTuple):
 
 def run_training(options: TrainingOptions) -> TrainingResult:
     """Read and split the data, build the config, train and calibrate, and save the pipeline."""
-    trained = fine_tuning.starting_pipeline(options)
-    with run_folder(options, [*options.inputs, *paths_among([trained])]), training_device(options.gpu_id):
-        nlp = blank_pipeline(options, trained)
-        base = trained or find_base(str(nlp.lang), options.base)
+    start = fine_tuning.starting_pipeline(options)
+    with run_folder(options, [*options.inputs, *paths_among([start])]), training_device(options.gpu_id):
+        nlp = blank_pipeline(options, start)
+        base = start or find_base(str(nlp.lang), options.base)
+        # The pipeline of `--from` either gets a new component, or has one that is fine-tuned.
+        host = start if start and extending.lacks_our_components(start) else None
+        trained = None if host else start
+        options = replace(options, from_model=None) if host else options
 
         splits = read_splits(options, nlp)
         options = choose_model(options, splits, nlp, trained)
+        options = extending.fit_options(options, host) if host else options
         known_labels = fine_tuning.known_labels(options, trained) if trained else []
         warnings = check_data(splits, flat=options.description.flat, known_labels=known_labels)
         keep_last, refit = _uses_of_dev(options, splits, warnings)
@@ -82,10 +88,22 @@ def run_training(options: TrainingOptions) -> TrainingResult:
         for warning in warnings:
             options.say(f"Warning: {warning}")
         upstream = _train_parser(options, splits, nlp, base) if options.grammar == "treebank" else base
-        config = build_config(options, config, splits, nlp, upstream, known_labels, keep_last=keep_last)
+        config = build_config(
+            options, config, splits, nlp, upstream, known_labels, keep_last=keep_last, keep_tokens=bool(host)
+        )
+        if host:
+            extending.join_pipeline(config, host, options.component)
+        labels = {*count_labels(splits.train + splits.dev, flat=options.description.flat), *known_labels}
+        if start:
+            # The entities of the pipeline's other components are no mistakes.
+            fine_tuning.mark(splits.dev, labels)
 
-        run = Run(config, splits, options.folder, dict(options.overrides), _meta(options, base), keep_last)
+        meta = _meta(options, base, trained)
+        run = Run(config, splits, options.folder, dict(options.overrides), meta, keep_last)
         history = _train_and_refit(options, run, nlp) if refit else _train(options, run, nlp)
+        if added_component(options.folder / BEST) and not options.quiet:
+            unseen = load_pipeline(options.folder / HELD_OUT / BEST if refit else options.folder / BEST)
+            options.say(f"On dev:\n{extending.measure_changes(unseen, splits.dev)}")
     return TrainingResult(options.folder, history, warnings)
 
 
@@ -122,11 +140,13 @@ def _uses_of_dev(options: TrainingOptions, splits: Splits, warnings: list[str]) 
     return keep_last, is_small_data and is_quick if options.refit is None else options.refit
 
 
-def _meta(options: TrainingOptions, base: Path | None) -> dict[str, Any]:
-    """The entries of meta.json. Its sources credit the data and the base pipeline."""
+def _meta(options: TrainingOptions, base: Path | None, trained: Path | None) -> dict[str, Any]:
+    """The entries of meta.json. They credit the data and the base, and record what `trained` has seen."""
     files = paths_among([options.data, *as_list(options.extra)])
     sources = options.meta.get("sources", [{"name": path.name} for path in files])
     meta = {"name": options.model, "requirements": ["spacy-ner-grammar>=0.2.0"], **options.meta}
+    if trained:
+        meta[META_KEY] = meta.get(META_KEY, {}) | record_parents(trained)
     return meta | {"sources": [*sources, *(credits(base) if base else [])]}
 
 
@@ -190,8 +210,10 @@ def _train(options: TrainingOptions, run: Run, nlp: Language, *, is_refit: bool 
     if not resumes:
         write_splits(folder, splits, fingerprint)
 
-    is_gold = run.meta.get(META_KEY, {}).get("gold", True)
-    record = record_training(folder / "corpus", is_gold=is_gold, is_refitted=is_refit)
+    record = run.meta.get(META_KEY, {})
+    record = record | record_training(
+        folder / "corpus", is_gold=record.get("gold", True), is_refitted=is_refit
+    )
     history = train_loop(config, folder, options, meta=run.meta | {META_KEY: record}, keep_last=run.keep_last)
     saved = saved_row(history)
     gold = " with gold grammar" if config["corpora"]["dev"].get("given") == "grammar" else ""

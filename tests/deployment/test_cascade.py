@@ -118,6 +118,17 @@ def test_both_thresholds_are_set_on_loading(result, factory, setting):
     assert not tiny.found(spacy.load(result.path, config={"components": {"cascade": setting}})(text), factory)
 
 
+def test_a_cascade_is_measured_and_saved_with_a_threshold_for_each_label(stages, factory, tmp_path):
+    label = tiny.CORPORA[factory][0][1][0][0]
+    fast = spacy.load(stages / "fast", config={f"components.{factory}.threshold": f"1,{label}=0.1"})
+    fast.to_disk(tmp_path / "fast")
+    dev = stages / "corpus" / "dev.spacy"
+    result = cascade(tmp_path / "fast", stages / "slow", tmp_path / "out", dev=dev, curve=(), quiet=True)
+    nlp = result.load()
+    assert {found[0] for text in tiny.texts(factory) for found in tiny.found(nlp(text), factory)} == {label}
+    assert result.f1 == pytest.approx(evaluate(nlp, dev).f1) and result.f1 < 1
+
+
 def test_a_rulers_entity_is_kept_where_the_slow_stage_disagrees(result, factory):
     nlp, (text, entities) = spacy.load(result.path), tiny.CORPORA[factory][1]
     name = entities[-1][1]

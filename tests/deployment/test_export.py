@@ -168,6 +168,15 @@ def test_the_version_and_threshold_are_saved_and_the_scores_follow(source, damag
     assert "at a threshold of 0.0, and this pipeline's is 0.9" in card
 
 
+def test_a_label_gets_its_own_threshold_and_the_others_keep_theirs(export_of, tmp_path):
+    first = export(export_of("norg")[1].path, tmp_path / "first", threshold="0.1,PER=0.2", check=False)
+    second = export(first.path, tmp_path / "second", threshold={"LOC": 1}, check=False)
+    assert [span.label_ for span in second.load()(tiny.texts("norg")[0]).ents] == ["PER"]
+    assert "score under 0.1 (1.0 for LOC, 0.2 for PER)." in card_of(second)
+    with pytest.raises(InputError, match="threshold names 'PERSON'"):
+        export(first.path, tmp_path / "third", threshold="PERSON=0.5")
+
+
 def test_an_export_is_copied_and_measured(export_of, factory, tmp_path):
     first = export_of(factory)[1]
     result = export(first.path, tmp_path / "copy")

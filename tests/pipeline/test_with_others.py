@@ -39,6 +39,35 @@ def test_earlier_entities_are_kept_unless_overwritten(load, factory):
         assert (doc.ents[0]._.ner_score is None) != overwrite
 
 
+@pytest.mark.parametrize("least", [0.1, 1.0])
+def test_an_entity_replaces_only_those_that_it_overlaps_and_takes_no_id_from_them(load, factory, least):
+    plain = tiny.run(load(), text_of(factory))
+    nlp = load(replace_threshold=least)
+    doc = tiny.make_input(nlp, text_of(factory))
+    start = plain.ents[1].start
+    doc.ents = [Span(doc, 0, 1, "CLEAR", kb_id="Q1"), Span(doc, start, start + 1, "RIVAL", kb_id="Q2")]
+    found = [(span.label_, span.kb_id_) for span in nlp(doc).ents]
+    first, second = [(span.label_, "") for span in plain.ents]
+    assert found == [("CLEAR", "Q1"), first, second if least < 1 else ("RIVAL", "Q2")]
+    assert tiny.found(doc, factory) == tiny.found(plain, factory)
+
+
+def test_each_label_may_have_its_own_threshold(load, factory):
+    def labels(nlp):
+        return {label for label, *_ in tiny.found(tiny.run(nlp, tiny.texts(factory)[0]), factory)}
+
+    nlp = load()
+    one, other = sorted(labels(nlp))
+    assert labels(load(threshold=f"1, {one}=0.2")) == {one}
+    for setting in f"0.2,{one}=1", f"{one}=1", {one: 1.0}:
+        nlp.get_pipe(factory).cfg["threshold"] = setting
+        assert labels(nlp) == {other}
+    for setting in "0.5,X=2", "X", "0.5,0.6", "X=0.1,X=0.2", "nan", "", "NOSUCH=0.5":
+        nlp.get_pipe(factory).cfg["threshold"] = setting
+        with pytest.raises(InputError, match=r"threshold (is|names)"):
+            labels(nlp)
+
+
 def test_the_rest_of_a_name_is_decoded_around_a_given_entity(saved):
     nlp = spacy.load(saved / "norg")
     add_ruler(nlp, "RULE", "Rana")

@@ -20,7 +20,7 @@ from spacy.training import Example
 from ...errors import InputError
 from ..arrays import Narrow, Scores
 from ..boundaries import split_off_invisible, split_tokens, write_boundaries
-from ..entities import Entity, score_in, taken_spans, write_entities, write_ents, write_group
+from ..entities import Entity, blocked_tokens, score_in, write_entities, write_ents, write_group
 from ..features.reader import FeatureReader
 from ..features.words import has_fingerprint
 from ..gazetteer import NameRow, check_names, favour_cells, favour_tags
@@ -76,6 +76,9 @@ class Decoder:
 
     def __init__(self, name: str, cfg: dict[str, Any], model: ScoringModel | None = None) -> None:
         read_thresholds(cfg["threshold"])
+        replacing = cfg.get("replace_threshold")
+        if replacing is not None and not 0 <= replacing <= 1:
+            raise InputError(f"replace_threshold is {replacing}, but must be null or from 0 to 1")
         self.name = name
         self.cfg = cfg
         self.learned = Learned()
@@ -98,6 +101,17 @@ class Decoder:
         thresholds = read_thresholds(self.cfg["threshold"], self.usual_threshold)
         thresholds.check_labels(self.learned.labels)
         return thresholds
+
+    @property
+    def replace_threshold(self) -> float | None:
+        """The score above which an entity replaces the earlier ones that it overlaps, if any does."""
+        return self.cfg.get("replace_threshold")
+
+    def taken_spans(self, doc: Doc) -> list[Span]:
+        """Where no flat entity is sought: blocked tokens, and earlier entities unless they may give way."""
+        blocked = [doc[i : i + 1] for i in blocked_tokens(doc)]
+        may_give_way = self.cfg["overwrite"] or self.replace_threshold is not None
+        return blocked if may_give_way else [*doc.ents, *blocked]
 
     def add_names(self, names: Iterable[NameRow]) -> None:
         """Add names to the gazetteer. If one is refused, none is added."""
@@ -165,6 +179,9 @@ class Decoder:
         ids = gazetteer.ids_of(texts, [self.learned.labels.index(entity.label) for entity in entities])
         return {entity: id_ for entity, id_ in zip(entities, ids, strict=True) if id_}
 
+    def _write_ents(self, doc: Doc, scored: Iterable[tuple[Span, float]]) -> None:
+        write_ents(doc, scored, overwrite=self.cfg["overwrite"], replace_threshold=self.replace_threshold)
+
     def _empty_predictions(self, units: Units, scores: Scores[np.ndarray]) -> list[Prediction]:
         return [Prediction(has_invisible=units.has_invisible) for _ in units.docs]
 
@@ -181,7 +198,10 @@ class Decoder:
 
 
 class FlatDecoder(Decoder):
-    """Entities that do not overlap, from a CRF. Its settings are `spans_key`, `threshold` and `overwrite`."""
+    """Entities that do not overlap, from a CRF.
+
+    Its settings are `spans_key`, `threshold`, `overwrite` and `replace_threshold`.
+    """
 
     kind = "flat"
 
@@ -200,7 +220,7 @@ class FlatDecoder(Decoder):
         entities = []
         for index in units.docs_with_entities():
             doc = units.docs[index]
-            for span in taken_spans(doc, overwrite=self.cfg["overwrite"]):
+            for span in self.taken_spans(doc):
                 taken = units.touching(index, span.start_char, span.end_char)
                 free[taken] = False
                 if taken and span.label_ in self.learned.labels:
@@ -248,7 +268,7 @@ class FlatDecoder(Decoder):
             earlier = [(span, score_in(doc.spans[key], span)) for span in doc.ents]
             scored += [(span, score) for span, score in earlier if score is not None]
         write_group(doc, key, scored)
-        write_ents(doc, [span for span, _ in found.values()], overwrite=overwrite)
+        self._write_ents(doc, found.values())
 
 
 class BoundaryDecoder(FlatDecoder):
@@ -295,7 +315,7 @@ def _fragments(units: Units, path: Path) -> tuple[tuple[int, int], ...]:
 class GridDecoder(Decoder):
     """Nested, overlapping and discontinuous entities, from a grid of word pairs.
 
-    Its settings are `spans_key`, `threshold`, `set_ents` and `overwrite`.
+    Its settings are `spans_key`, `threshold`, `set_ents`, `overwrite` and `replace_threshold`.
     """
 
     kind = "nested"
@@ -339,8 +359,7 @@ class GridDecoder(Decoder):
     def _write(self, doc: Doc, entities: dict[Entity, float], prediction: Prediction) -> None:
         whole = write_entities(doc, self.cfg["spans_key"], entities, self._ids(doc, entities))
         if self.cfg["set_ents"]:
-            longest_first = sorted(whole, key=lambda pair: (-len(pair[0]), -pair[1]))
-            write_ents(doc, [span for span, _ in longest_first], overwrite=self.cfg["overwrite"])
+            self._write_ents(doc, sorted(whole, key=lambda pair: (-len(pair[0]), -pair[1])))
 
 
 @runtime_checkable

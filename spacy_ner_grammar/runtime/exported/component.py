@@ -155,6 +155,7 @@ class ExportedPipe(PredictingPipe):
     default_config={
         "threshold": 0.0,
         "overwrite": False,
+        "replace_threshold": None,
         "inside_token": None,
         "set_ents": None,
         "n_threads": 1,
@@ -167,6 +168,7 @@ def make_exported(
     spans_key: str,
     threshold: ThresholdSetting,
     overwrite: bool,
+    replace_threshold: float | None,
     inside_token: str | None,
     set_ents: bool | None,
     n_threads: int,
@@ -184,6 +186,6 @@ def make_exported(
     if isinstance(nlp.tokenizer, Tokenizer):
         nlp.tokenizer.max_cache_size = max(nlp.tokenizer.max_cache_size, _TOKENIZER_CACHE)
     settings = {"spans_key": spans_key, "threshold": threshold, "overwrite": overwrite}
-    optional = {"inside_token": inside_token, "set_ents": set_ents}
+    optional = {"replace_threshold": replace_threshold, "inside_token": inside_token, "set_ents": set_ents}
     settings |= {key: value for key, value in optional.items() if value is not None}
     return ExportedPipe(nlp.vocab, name, kind=kind, n_threads=n_threads, **settings)
