@@ -86,30 +86,28 @@ def test_the_examples_run(checkout, example):
 
 
 @pytest.mark.slow
-def test_the_tutorial_teaches_a_name_that_the_teacher_misses(checkout):
+def test_the_tutorial_teaches_a_name_that_the_list_lacks(checkout):
     people, places = ["Ann Lee", "Bob", "Cy Young", "Di", "Eve Low"], ["Rome", "Oslo", "New York", "Lima"]
     patterns = [
         {"label": label, "pattern": n} for label, ns in (("PER", people), ("LOC", places)) for n in ns
     ]
-    teacher = spacy.blank("en")
-    teacher.add_pipe("entity_ruler").add_patterns(patterns)
-    (checkout / "dslim").mkdir()
-    teacher.to_disk(checkout / "dslim" / "bert-base-NER")
+    srsly.write_jsonl("names.jsonl", patterns)
     (checkout / "letters").mkdir()
-    for number, words in enumerate(product(people, ["left", "saw", "likes"], [*places, "Zug"])):
+    for number, words in enumerate(product([*people, "Flo"], ["left", "saw", "likes"], [*places, "Zug"])):
         (checkout / "letters" / f"{number}.txt").write_text(" ".join(words) + ".")
 
     distill, select, *rest = examples_in(TUTORIAL)
     run(distill + select, steps=15)
-    teacher.get_pipe("entity_ruler").add_patterns([{"label": "LOC", "pattern": "Zug"}])
+    assert next(srsly.read_jsonl("student/suggested-names.jsonl"))["pattern"] == "Flo"
+    user = spacy.blank("en")
+    user.add_pipe("entity_ruler").add_patterns([*patterns, {"label": "LOC", "pattern": "Zug"}])
     corrected = [
-        task | {"spans": teacher(task["text"]).to_json()["ents"], "answer": "accept"}
-        for task in srsly.read_jsonl("next.jsonl")
+        task | {"spans": user(task["text"]).to_json()["ents"], "answer": "accept"}
+        for task in list(srsly.read_jsonl("next.jsonl"))[::3]
     ]
     srsly.write_jsonl("corrected.jsonl", corrected)
-    run(chain.from_iterable(rest), steps=4)
+    run(chain.from_iterable(rest), steps=25)
 
-    assert "Zug" not in [span.text for span in spacy.load("student/model-best")("Bob saw Zug.").ents]
     assert [span.text for span in spacy.load("exported")("Bob saw Zug.").ents] == ["Bob", "Zug"]
     assert (checkout / "report.html").exists() and list(checkout.glob("packages/en_letters-*.whl"))
 

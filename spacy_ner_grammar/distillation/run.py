@@ -16,6 +16,7 @@ from ..errors import InputError, check_choice
 from ..evaluation import evaluate_pipeline
 from ..files import claim_folder, locked_folder, replacing
 from ..formats.labels import parse_labels
+from ..formats.name_lists import NAME_LIST_SUFFIXES
 from ..models.table import MODELS
 from ..pipeline.provenance import META_KEY, read_provenance
 from ..runtime.candidates import likeliest
@@ -29,12 +30,13 @@ from ..training.silver_labels import Labelled, hard_example
 from ..training.splits import Splits, count_labels, read_source, suitable_model
 from .options import DistillationOptions
 from .silver import CHOSEN, HELD_OUT, STAMP, TAUGHT, Teaching, choose_texts, write_records
+from .weighing import train_with_silver, with_light_silver
 
 SILVER, AGREEMENT = "silver.jsonl", "agreement.json"
 _STAND_IN_PASSAGES = 300
 _WITHOUT_GOLD = (
-    "there is no gold data, so the dev score measures agreement with the teacher, not accuracy, "
-    "and the student's probabilities are not calibrated"
+    "there is no gold data, so any score measures agreement with the teacher, not accuracy, and the "
+    "student's probabilities are not calibrated: give a few corrected texts as --dev or --train"
 )
 
 # A student has many times the gold's words to remember, so it gets more room and less regularisation.
@@ -56,9 +58,12 @@ class DistillationResult(TrainingResult):
     agreement: float | None = None
 
     def __repr__(self) -> str:
-        return f"DistillationResult({str(self.path)!r}, score={self.score:.4f}, agreement={self.agreement})"
+        score = "accuracy unknown" if _WITHOUT_GOLD in self.warnings else f"score={self.score:.4f}"
+        return f"DistillationResult({str(self.path)!r}, {score}, agreement={self.agreement})"
 
     def _repr_html_(self) -> str:
+        if _WITHOUT_GOLD in self.warnings:
+            return f"<p><code>{escape(str(self.path))}</code>: {escape(_WITHOUT_GOLD)}</p>"
         return super()._repr_html_() + f"\n<p>{escape(_describe(self.agreement))}</p>"
 
 
@@ -81,8 +86,11 @@ def distill(options: DistillationOptions) -> DistillationResult:
     return run_distillation(options)
 
 
-def run_distillation(options: DistillationOptions) -> DistillationResult:
-    """Choose text, label it, train the student and compare it. Steps that are done are skipped."""
+def run_distillation(options: DistillationOptions, *, weigh_silver: bool = True) -> DistillationResult:
+    """Choose text, label it, train the student and compare it. Steps that are done are skipped.
+
+    weigh_silver: whether dev may prefer a model with less of the silver, or none.
+    """
     teachers = find_teachers(options.teacher)
     if any(teacher.resolve() == (options.folder / BEST).resolve() for teacher in teachers):
         raise InputError("holds the teacher: name another output folder", options.folder)
@@ -92,6 +100,8 @@ def run_distillation(options: DistillationOptions) -> DistillationResult:
     if options.config not in ("default", "paper", "transformer", "stock"):
         inputs.append(Path(options.config))
 
+    is_list = _are_lists(teachers)
+
     with run_folder(options, inputs):
         with locked_folder(options.text_folder):
             claim_folder(options.text_folder, [STAMP, CHOSEN, HELD_OUT, TAUGHT, SILVER, AGREEMENT], inputs)
@@ -99,13 +109,38 @@ def run_distillation(options: DistillationOptions) -> DistillationResult:
             gold = _read_gold(options, nlp)
             options = _choose_student(options, teacher, gold)
             student, held_out = _label_text(options, teachers, teacher, gold, nlp)
-        trained = run_training(student)
+        student.overrides = {**_student_settings(options, gold, is_list=is_list), **student.overrides}
+        has_gold = bool(gold.train or gold.dev)
+        if gold.train and weigh_silver:
+            student = with_light_silver(student, options.overrides) if is_list else student
+            trained = train_with_silver(student, options.overrides)
+        elif has_gold:
+            trained = run_training(student)
+        else:
+            trained = _train_unscored(student)
         agreement = _agreement(trained, held_out, options)
 
-    warnings = [] if gold.train or gold.dev else [_WITHOUT_GOLD]
-    for line in _describe(agreement), *(f"Warning: {warning}" for warning in warnings):
-        options.say(line)
+    # How well a student has learned a list and the guesses says nothing of how right they are.
+    if not is_list:
+        options.say(_describe(agreement))
+    warnings = [] if has_gold else [_WITHOUT_GOLD]
+    for warning in warnings:
+        options.say(f"Warning: {warning}")
     return DistillationResult(trained.output, trained.history, trained.warnings + warnings, agreement)
+
+
+def _are_lists(teachers: list[Path]) -> bool:
+    return all(path.is_file() and path.suffix.lower() in NAME_LIST_SUFFIXES for path in teachers)
+
+
+def _train_unscored(student: TrainingOptions) -> TrainingResult:
+    """Train without printing the scores on a dev split of silver, which would pass for accuracy."""
+    student.say("Training the student…")
+    trained = run_training(replace(student, quiet=True))
+    for warning in trained.warnings:
+        student.say(f"Warning: {warning}")
+    student.say(f"Saved {trained.path}. Its accuracy is not known.")
+    return trained
 
 
 def _like_teacher(
@@ -140,7 +175,7 @@ def _read_gold(options: DistillationOptions, nlp: Language) -> Splits:
 def _choose_student(
     options: DistillationOptions, teacher: TeacherDescription, gold: Splits
 ) -> DistillationOptions:
-    """The options, with the student's model and the settings that suit a student."""
+    """The options, with the student's model, its grammar and its span group."""
     like_teacher = [model.name for model in MODELS.values() if model.factory == teacher.component]
     suitable = "tcaa" if teacher.is_nested else suitable_model(gold.train, str(options.lang))
     options = replace(options, model=options.model or [*like_teacher, suitable][0])
@@ -148,16 +183,22 @@ def _choose_student(
     if options.description.reads_grammar and options.config != "stock":
         # A parser would take most of the student's time.
         options.grammar = options.grammar or "none"
+    if options.component == teacher.component == "tcaa" and teacher.spans_key not in (None, GOLD_KEY):
+        options.overrides = {"components.tcaa.spans_key": teacher.spans_key, **options.overrides}
+    return options
 
+
+def _student_settings(options: DistillationOptions, gold: Splits, *, is_list: bool) -> dict[str, Any]:
+    """The settings of the config that suit a student."""
     settings: dict[str, Any] = {}
-    if options.config == "default" and options.model == "tcaa" and gold.train:
+    if is_list:
+        # A list's labels are noisy, so its student keeps the usual regularisation, and reads them once.
+        settings["corpora.silver.passes"] = 1
+    elif options.config == "default" and options.model == "tcaa" and gold.train:
         settings |= _TCAA_STUDENT_SETTINGS
     elif options.config == "default":
         settings |= _STUDENT_SETTINGS | (_NORG_STUDENT_SETTINGS if options.model == "norg" else {})
-    if options.component == teacher.component == "tcaa" and teacher.spans_key not in (None, GOLD_KEY):
-        settings["components.tcaa.spans_key"] = teacher.spans_key
-    options.overrides = {**settings, **options.overrides}
-    return options
+    return settings
 
 
 def _label_text(
@@ -171,7 +212,7 @@ def _label_text(
     flat, folder = options.description.flat, options.text_folder
     labels = set(count_labels(gold.train, flat=flat))
     # Whatever can fail should do so before the teacher's hours.
-    find_base(str(options.lang), options.base)
+    base = find_base(str(options.lang), options.base)
     if labels and teacher.component:
         renamed = map(parse_labels(options.labels).label, teacher.labels)
         check_labels(set(filter(None, renamed)), labels, teachers[0])
@@ -183,9 +224,13 @@ def _label_text(
     if labels:
         check_labels(set(count_labels(held_out, flat=flat)), labels, teachers[0])
     teaching.label(folder / CHOSEN)
+    if _are_lists(teachers):
+        teaching.guess_unlisted([folder / CHOSEN, folder / HELD_OUT], nlp, base)
+        held_out = _as_gold(teaching.labelled(folder / HELD_OUT), nlp, flat=flat)
 
     # The gold and the silver have their new labels by now.
-    shared = {field.name: getattr(options, field.name) for field in fields(RunOptions)} | {"labels": None}
+    shared = {field.name: getattr(options, field.name) for field in fields(RunOptions)}
+    shared["labels"] = None
     sources = [{"name": path.name} for path in paths_among([options.train])]
     shared["meta"] = {"sources": sources, **options.meta}
     student = TrainingOptions(
@@ -203,10 +248,11 @@ def _label_text(
 
 def _as_gold(texts: Iterable[Labelled], nlp: Language, *, flat: bool) -> list[Doc]:
     """Docs that hold the teacher's likeliest entities as gold is held."""
-    docs = [hard_example(nlp, labelled).reference for labelled in texts]
+    docs = [hard_example(nlp, labelled, None if flat else GOLD_KEY).reference for labelled in texts]
     for doc in docs:
-        doc.spans[discontinuous_key(GOLD_KEY)] = [] if flat else list(doc.spans[discontinuous_key(GOLD_KEY)])
-        doc.spans[GOLD_KEY] = list(doc.ents if flat else doc.spans[GOLD_KEY])
+        # The groups are made anew, without the teacher's scores.
+        for key in GOLD_KEY, discontinuous_key(GOLD_KEY):
+            doc.spans[key] = list(doc.spans[key])
     return docs
 
 

@@ -2,13 +2,17 @@
 
 import gc
 import json
+import os
 import random
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
+from math import inf
 from pathlib import Path
 
+from spacy.language import Language
 from spacy.tokens import Doc
+from spacy.vocab import Vocab
 
 from ..annotation.active_learning.diversity import Repeats
 from ..annotation.active_learning.pool import Passage, first_words, open_pool
@@ -18,17 +22,23 @@ from ..annotation.teachers import find_teachers, load_teacher
 from ..annotation.workspace import collection_digest, model_digest, text_digest
 from ..errors import InputError
 from ..files import replacing
-from ..formats.collection import Collection, InputFormat, open_texts
+from ..formats.collection import Collection, InputFormat, open_collection, open_texts
 from ..formats.labels import parse_labels
+from ..formats.name_lists import read_patterns
 from ..formats.passages import split_words
 from ..training.augmentation import NamePool, as_labelled, swap_names
 from ..training.silver_labels import Labelled, read_silver
 from ..training.splits import Splits, sentences_of
+from .guessing import Guesser
 from .options import DistillationOptions
 
 CHOSEN, HELD_OUT = "texts.jsonl", "held-out.jsonl"
 STAMP, TAUGHT = "texts.fingerprint", "taught"
+SUGGESTED = "suggested-names.jsonl"
 _HELD_OUT_SHARE = 0.1
+_N_SUGGESTED = 200
+# A language model refuses a few passages of any large job.
+_MOST_REJECTED = 0.1
 
 
 def write_records(path: Path, records: Iterable[dict]) -> int:
@@ -72,10 +82,8 @@ def _gold_texts(gold: Splits) -> tuple[list[str], list[str]]:
 
 def _open_collections(options: DistillationOptions, stack: ExitStack) -> list[Collection]:
     input_format = InputFormat(options.input_format) if options.input_format else None
-    return [
-        stack.enter_context(open_texts(texts, options.text_field, input_format))
-        for texts in options.text_sources
-    ]
+    sources = (Path(each) if isinstance(each, os.PathLike) else each for each in options.text_sources)
+    return [stack.enter_context(open_texts(texts, options.text_field, input_format)) for texts in sources]
 
 
 def _texts_in(collections: list[Collection]) -> Iterator[str]:
@@ -129,6 +137,13 @@ def choose_texts(options: DistillationOptions, gold: Splits) -> None:
             temporary.write_text(fingerprint)
 
 
+def _fewest_mentions(lists: list[Path]) -> float:
+    """The mentions of the rarest suggestion that the user has kept in these lists, or else infinity."""
+    records = (record for path in lists for record in open_collection(path, "label").records())
+    counts = (record.fields.get("mentions") for record in records)
+    return min((count for count in counts if isinstance(count, int)), default=inf)
+
+
 class Teaching:
     """One teacher's labels, in a folder named after its files, so that none is ever stale or made twice."""
 
@@ -138,6 +153,7 @@ class Teaching:
             options.text_folder / TAUGHT / text_digest([model_digest(teachers), str(options.lang)])[:12]
         )
         self._folder.mkdir(parents=True, exist_ok=True)
+        self._guesser: Guesser | None = None
 
     def label(self, texts: Path) -> None:
         """Have the teacher label those of the file's texts that it has not seen, finished part or not."""
@@ -159,15 +175,43 @@ class Teaching:
         )
         assert isinstance(summary, Summary)
         gc.collect()  # Reference cycles hold a finished pipeline, and a teacher's is a gigabyte or more.
-        if summary.counts.rejects:
-            raise InputError(f"the teacher failed on {summary.counts.rejects:,} passages", summary.rejects)
+        if n_rejects := summary.counts.rejects:
+            if n_rejects > _MOST_REJECTED * sum(1 for _ in read_texts(texts)):
+                raise InputError(f"the teacher failed on {n_rejects:,} passages", summary.rejects)
+            self._options.say(f"It failed on {n_rejects:,}, which are left out: see {summary.rejects}.")
         self._options.say(f"It read {summary.counts.tokens:,} tokens in {summary.seconds:,.0f} s.")
+
+    def guess_unlisted(self, files: list[Path], nlp: Language, base: Path | None) -> None:
+        """For lists of names: learn from these labelled files what the lists lack, and offer the user that.
+
+        From here on, `labelled` has those names too.
+        """
+        vocab = Vocab().from_disk(base / "vocab", exclude=["strings", "lookups"]) if base else Vocab()
+        reviewed = _fewest_mentions(self._teachers)
+        self._guesser = Guesser(lambda: chain(*map(self._taught, files)), nlp, vocab, reviewed=reviewed)
+        names, path = self._guesser.new_names(), self._options.folder / SUGGESTED
+        self._options.say(f"The text has {len(names):,} more names that resemble those of the list.")
+        if names and path.exists():
+            self._options.say(f"{path} may have your edits, so it stays. Delete it for new suggestions.")
+        elif names:
+            best = names[:_N_SUGGESTED]
+            new = [{"label": label, "pattern": text, "mentions": count} for text, label, count in best]
+            write_records(path, chain(new, *map(read_patterns, self._teachers)))
+            self._options.say(
+                f"{path} has the likeliest {len(new)}, and then the list. "
+                "Delete the wrong ones, and give it as the list."
+            )
+
+    def _taught(self, texts: Path) -> Iterator[Labelled]:
+        wanted = set(map(hash, read_texts(texts)))
+        for labelled in read_silver(self._folder):
+            if hash(labelled.text) in wanted:
+                wanted.remove(hash(labelled.text))
+                yield labelled
 
     def labelled(self, texts: Path) -> Iterator[Labelled]:
         """The file's texts with their candidates, under the run's `labels`."""
-        wanted = set(map(hash, read_texts(texts)))
         labels = parse_labels(self._options.labels)
-        for text, candidates in read_silver(self._folder):
-            if hash(text) in wanted:
-                wanted.remove(hash(text))
-                yield Labelled(text, relabel_candidates(candidates, labels))
+        for labelled in self._taught(texts):
+            text, candidates = self._guesser.complete(labelled) if self._guesser else labelled
+            yield Labelled(text, relabel_candidates(candidates, labels))

@@ -20,6 +20,7 @@ from ..deployment.held_out import predict
 from ..distillation.options import DistillationOptions
 from ..distillation.run import run_distillation
 from ..distillation.silver import count_new_words
+from ..distillation.weighing import train_with_silver
 from ..errors import InputError
 from ..evaluation.bootstrap import Estimate, estimate_f1
 from ..evaluation.gold import gold_sentences
@@ -40,6 +41,8 @@ _SMALL, _STUDENT, _BASELINE = "small", "student", "baseline"
 _TRANSFORMERS = "transformer", "transformer-2"
 # A model that is further behind the best on dev drags an ensemble down.
 _MOST_BEHIND = 0.06
+# A student is mostly the better model, so a small dev split's noise should not displace it.
+_CLEARLY_BEHIND = 0.02
 _ESCALATED_SHARE = 0.05
 _N_TIMED_SENTENCES = 100
 _HINT = (
@@ -90,17 +93,21 @@ def train(options: TrainingOptions) -> TrainingResult:
     if options.optimize == "accuracy" or options.texts is not None:
         return _train_and_export(options)
     if not options.baseline:
-        result = run_training(options)
+        result = _train_alone(options)
     else:
         with run_folder(options, options.inputs):
             claim_folder(options.folder, ["fingerprint", _BASELINE], options.inputs)
-            trained = run_training(options)
+            trained = _train_alone(options)
             rows = [*_baseline(replace(options, model=_model_of(trained))), _measure(options, BEST, "ours")]
         result = RecipeResult(trained.output, trained.history, trained.warnings, rows)
         options.say(str(result))
     if options.config == "default" and not (options.from_model or options.silver):
         options.say(_HINT)
     return result
+
+
+def _train_alone(options: TrainingOptions) -> TrainingResult:
+    return train_with_silver(options, options.overrides) if options.silver else run_training(options)
 
 
 def _train_and_export(options: TrainingOptions) -> RecipeResult:
@@ -124,7 +131,7 @@ def _train_and_export(options: TrainingOptions) -> RecipeResult:
             runs[_STUDENT] = _distil(options, [runs[name].path for name in ensemble], plan.n_words)
 
         rows = _finished_rows(options, runs) or _ship(options, plan, runs, ensemble)
-    main = runs[_STUDENT if plan.n_words else ensemble[0]]
+    main = runs[_fast_model(runs) if plan.n_words else ensemble[0]]
     result = RecipeResult(options.folder, main.history, runs[_SMALL].warnings + plan.notes, rows)
     for warning in runs[_SMALL].warnings:
         options.say(f"Warning: {warning}")
@@ -146,7 +153,7 @@ def _plan(options: TrainingOptions, splits: Splits) -> Plan:
             n_text_words = 0
     # An epoch has the sentences with entities, and three in ten of the others.
     n_gold_words = round(sum(len(doc) * (1 if doc.ents else 0.3) for doc in sentences_of(splits.train)))
-    encoder = options.encoder and os.fspath(options.encoder)
+    encoder = os.fspath(options.encoder) if options.encoder else None
     given = [options.lang, n_gold_words, n_text_words, encoder, options.minutes, options.optimize]
 
     path = options.folder / _PLAN
@@ -216,6 +223,11 @@ def _worth_averaging(runs: dict[str, TrainingResult]) -> list[str]:
     return [name for name in ranked if runs[name].score >= runs[ranked[0]].score - _MOST_BEHIND]
 
 
+def _fast_model(runs: dict[str, TrainingResult]) -> str:
+    """The student, unless its silver labels have left it clearly behind the small model on dev."""
+    return _SMALL if runs[_STUDENT].score < runs[_SMALL].score - _CLEARLY_BEHIND else _STUDENT
+
+
 def _distillation(options: TrainingOptions, teachers: list[Path], **settings: Any) -> DistillationOptions:
     assert options.texts is not None
     shared = (
@@ -247,13 +259,13 @@ def _distil(options: TrainingOptions, teachers: list[Path], n_words: int) -> Tra
         options, teachers, max_words=n_words, names=names[-1:] if as_list(options.names) else []
     )
     with _step(options, f"Labelling {n_words:,} words, and distilling a student"):
-        return run_distillation(replace(student, keep_last=True))
+        return run_distillation(replace(student, keep_last=True), weigh_silver=False)
 
 
 def _ship(
     options: TrainingOptions, plan: Plan, runs: dict[str, TrainingResult], ensemble: list[str]
 ) -> list[ModelRow]:
-    """Export the student or the ensemble as model-best, and measure every model on dev."""
+    """Export a fast model or the ensemble as model-best, and measure every model on dev."""
     descriptions = {_SMALL: "the small model", _STUDENT: "the student"}
     descriptions |= {name: encoder.name for name, encoder in zip(_TRANSFORMERS, plan.encoders, strict=False)}
     best = options.folder / BEST
@@ -271,7 +283,10 @@ def _ship(
                 ).path
             description = f"{' + '.join(ensemble)}, exported"
         else:
-            path, description = exported(_STUDENT), "the student, exported"
+            fast = _fast_model(runs)
+            if fast == _SMALL:
+                options.say("The student is clearly behind the small model on dev, so it is not used.")
+            path, description = exported(fast), f"{descriptions[fast]}, exported"
             if options.optimize == "accuracy":
                 slow = next(
                     name for name in sorted(runs, key=lambda n: -runs[n].score) if name in _TRANSFORMERS
@@ -281,7 +296,7 @@ def _ship(
                 )
                 options.say(f"A cascade with {descriptions[slow]} changes dev F1 by {joined.gain:+}.")
                 if joined.gain.value > 0:
-                    path, description = joined.path, f"a cascade of student and {slow}"
+                    path, description = joined.path, f"a cascade of {fast} and {slow}"
         with replacing_folder(best) as folder:
             shutil.move(path, folder)
 

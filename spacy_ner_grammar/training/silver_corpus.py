@@ -272,7 +272,8 @@ def create_silver_reader(
 ) -> SilverCorpus:
     """Mix the silver labels in `path`, a plain JSONL file from `annotate`, with a `gold` corpus.
 
-    passes: how many times `ner-grammar train` goes through the silver.
+    passes: how many times `ner-grammar train` goes through the silver. With 0, the run is as long as one
+        on the gold alone.
     gold_share: the gold is repeated until it is at least this share of the words.
     gold_finish: this share of the steps, at the end, is on gold alone.
     sentence_share: the share of the silver passages that come as lone sentences.
@@ -281,8 +282,8 @@ def create_silver_reader(
     """
     if not isinstance(gold, Corpus) or gold.given == "grammar":
         raise InputError("silver labels need gold from spacy_ner_grammar.Corpus.v1, without gold grammar")
-    if passes <= 0:
-        raise InputError(f"passes is {passes}, but must be above 0")
+    if passes < 0:
+        raise InputError(f"passes is {passes}, but must be 0 or more")
     for name, share in ("gold_share", gold_share), ("gold_finish", gold_finish):
         if not 0 <= share < 1:
             raise InputError(f"{name} is {share}, but must be at least 0 and under 1")

@@ -117,10 +117,13 @@ def soft_example(nlp: Language, labelled: Labelled) -> Example:
 
 
 def hard_example(nlp: Language, labelled: Labelled, spans_key: str | None = None) -> Example:
-    """An example that holds the likeliest entities as gold, which any component learns from."""
+    """An example that holds the likeliest entities as gold, which any component learns from.
+
+    With no `spans_key`, it is for a component of flat entities.
+    """
     predicted = nlp.make_doc(labelled.text)
     reference = _reference(predicted, {})
-    write_likeliest(reference, labelled.candidates, spans_key or GOLD_KEY)
+    write_likeliest(reference, labelled.candidates, spans_key or GOLD_KEY, flat=spans_key is None)
     return Example(predicted, reference)
 
 

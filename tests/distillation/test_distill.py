@@ -11,6 +11,7 @@ from spacy.tokens import DocBin
 from typer.testing import CliRunner
 
 import spacy_ner_grammar
+from spacy_ner_grammar.annotation.teachers import load_teacher
 from spacy_ner_grammar.cli import app
 from spacy_ner_grammar.distillation import silver
 from spacy_ner_grammar.distillation.silver import read_texts, with_other_names
@@ -132,7 +133,7 @@ def test_text_is_cut_and_capped_and_more_words_cost_only_the_difference(treebank
 
 
 @pytest.mark.slow
-def test_a_list_of_names_teaches_a_student_with_no_gold(tmp_path):
+def test_a_list_of_names_teaches_a_student_with_no_gold(tmp_path, capsys):
     people, places = ["Kari", "Ola Holm", "Eva", "Per Lund"], ["Oslo", "Bodø", "Mo i Rana"]
     rows = [f"{name},PERSON" for name in people] + [f"{name},GPE" for name in places] + ["dag,DATE"]
     (tmp_path / "names.csv").write_text("\n".join(["name,label", *rows]), encoding="utf-8")
@@ -147,6 +148,9 @@ def test_a_list_of_names_teaches_a_student_with_no_gold(tmp_path):
         overrides={"training.max_steps": 60, "training.eval_frequency": 60, "training.batcher.size": 150},
     )
     assert result.agreement > 0.95 and "agreement with the teacher, not accuracy" in result.warnings[-1]
+    printed = capsys.readouterr().out
+    assert "accuracy is not known" in printed and f"{100 * result.score:.2f}" not in printed
+    assert "score=" not in repr(result) and "F1" not in result._repr_html_()
     found = result.load()("I dag kom Ola Holm til Bodø for siste gang.").ents
     assert [(span.text, span.label_) for span in found] == [("Ola Holm", "PER"), ("Bodø", "GPE")]
     held_out = set(read_texts(result.output / "held-out.jsonl"))
@@ -175,9 +179,12 @@ def test_names_are_swapped_within_their_label():
 
 
 @pytest.mark.slow
-def test_a_mistake_is_named(treebank, export, texts, tmp_path):
+def test_a_mistake_is_named(treebank, gazetteer, export, texts, tmp_path):
     teacher, output = treebank / "model-best", ("--output", tmp_path / "out")
     shutil.copytree(teacher, tmp_path / "moved")
+    meta = json.loads((teacher / "meta.json").read_bytes())
+    meta["training"]["corpus"] = str(tmp_path / "gone" / "corpus")
+    (tmp_path / "moved/meta.json").write_text(json.dumps(meta))
     (tmp_path / "bad.jsonl").write_text('{"text": "Hei"}\n{"text": 1}\n')
     (tmp_path / "other.csv").write_text("id,body\n1,Hei\n")
     (tmp_path / "blank.txt").write_text("\n")
@@ -186,7 +193,7 @@ def test_a_mistake_is_named(treebank, export, texts, tmp_path):
         ((treebank / "grammar/model-best", texts, *output, "--base", "none"), "found no entities"),
         ((teacher, texts, "--output", treebank, "--overwrite"), "holds the teacher"),
         ((tmp_path / "moved", texts, *output), "too little to hold some out|found no entities"),
-        ((tmp_path / "other.csv", texts, *output), "give --lang"),
+        ((gazetteer, texts, *output), "give --lang"),
         ((teacher, tmp_path / "missing.txt", *output), "missing.txt: no such file"),
         ((teacher, tmp_path / "bad.jsonl", *output), "bad.jsonl.*2.*not a string"),
         ((teacher, tmp_path / "other.csv", *output), "'id', 'body'"),
@@ -233,7 +240,10 @@ def test_only_tcaa_with_gold_keeps_its_weight_decay_and_ends_on_more_gold(
     gazetteer, export, tmp_path, model, has_gold, weight_decay, gold_finish
 ):
     gold = export("gold.jsonl", tiny.CORPORA["norg"]) if has_gold else None
-    config = from_a_list(gazetteer, tmp_path / "out", model=model, train=gold, dev=gold).load().config
+    load_teacher(gazetteer, lang="nb").to_disk(tmp_path / "ruler")
+    config = (
+        from_a_list(tmp_path / "ruler", tmp_path / "out", model=model, train=gold, dev=gold).load().config
+    )
     assert config["training"]["optimizer"]["L2"] == weight_decay
     assert config["corpora"]["silver"]["gold_finish"] == gold_finish
 

@@ -1,6 +1,7 @@
 """`train` with unlabelled text, or for accuracy."""
 
 import shutil
+from functools import partial
 
 import pytest
 import spacy
@@ -64,6 +65,23 @@ def test_unlabelled_text_gives_an_exported_student_that_resumes_and_is_fine_tune
     new = [("Det regner i morgen .", {"entities": [(11, 19, "TIME")]})]
     tuned = train(new, new, output=tmp_path / "tuned", from_model=moved / "model-best", epochs=1)
     assert tuned.load().get_pipe("norg").labels == ("LOC", "PER", "TIME")
+
+
+@pytest.mark.slow
+def test_a_student_that_is_clearly_worse_gives_way_to_the_small_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "LEAST_WORDS", 100)
+    monkeypatch.setattr(recipe, "make_plan", partial(make_plan_without_transformers, recipe.make_plan))
+    untaught = {"training.max_steps": 1, "training.optimizer.learn_rate.rate": 1e-9}
+    monkeypatch.setattr(
+        recipe, "_distil", lambda options, *_: recipe._run(options, "student", overrides=QUICK | untaught)
+    )
+    small, student, best = quickly(tmp_path, texts=texts()).models
+    assert best.description == "the small model, exported"
+    assert student.f1.value < small.f1.value == best.f1.value
+
+
+def make_plan_without_transformers(make_plan, *arguments, **options):
+    return make_plan(*arguments, **options | {"transformers": False})._replace(n_words=100)
 
 
 @pytest.mark.slow
