@@ -28,10 +28,13 @@ _AGREEMENT = 1 / 3
 def trained_on(nlp: Language, docs: list[Doc], labels: LabelMap, subject: str) -> Iterator[str]:
     """A warning if gold entities lie in text that the pipeline was trained on, as far as its record shows."""
     folder = nlp.path
-    train = read_provenance(folder).train if folder and (folder / "meta.json").is_file() else None
-    if train is None:
+    if not folder or not (folder / "meta.json").is_file():
         return
-    seen = {text for doc in DocBin().from_disk(train).get_docs(Vocab()) for _, text in _training_units(doc)}
+    origin = read_provenance(folder)
+    corpora = (DocBin().from_disk(file) for file in (origin.train, *origin.inherited) if file)
+    seen = {
+        text for corpus in corpora for doc in corpus.get_docs(Vocab()) for _, text in _training_units(doc)
+    }
     n_seen = n_gold = 0
     for doc in docs:
         starts = [entity.start for entity in gold_entities(doc, labels)]

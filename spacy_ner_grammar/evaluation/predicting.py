@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..formats.labels import LabelMap
 from ..runtime.entities import Entity, output_key, read_entities
 from ..runtime.scoring import Counts
+from ..runtime.thresholds import Thresholds
 from .gold import ALL_LABELS, Sentence
 
 INPUT_NAMES = {"text": "raw text", "tokens": "gold tokens", "grammar": "gold grammar"}
@@ -153,7 +154,7 @@ class Run:
     key: str | None
     groups: set[str]
     labels: set[str]
-    thresholds: dict[str, float]
+    thresholds: dict[str, Thresholds]
 
 
 class _Edges(NamedTuple):
@@ -295,7 +296,13 @@ def _writers(nlp: Language, key: str | None) -> list[str]:
     return names
 
 
-def _thresholds(nlp: Language, writers: list[str]) -> dict[str, float]:
+def _thresholds(nlp: Language, writers: list[str]) -> dict[str, Thresholds]:
     # A component's `cfg` has any change that was made after loading, which the pipeline's config lacks.
-    settings = {name: getattr(nlp.get_pipe(name), "cfg", {}).get("threshold") for name in writers}
-    return {name: float(value) for name, value in settings.items() if isinstance(value, int | float)}
+    found = {}
+    for name in writers:
+        pipe = nlp.get_pipe(name)
+        if ours := getattr(getattr(pipe, "decoder", None), "thresholds", None):
+            found[name] = ours
+        elif isinstance(value := getattr(pipe, "cfg", {}).get("threshold"), int | float):
+            found[name] = Thresholds(float(value), {})
+    return found

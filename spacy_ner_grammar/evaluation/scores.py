@@ -159,11 +159,12 @@ def threshold_table(run: Run) -> Figures | None:
         metrics = {"precision": counts.precision, "recall": counts.recall, "f1": counts.f1}
         return {"threshold": threshold, **metrics, "predicted": counts.predicted}
 
-    current = min(run.thresholds.values(), default=0.0)
+    current = min((each.lowest for each in run.thresholds.values()), default=0.0)
     # Where several components have a threshold, no one setting gives a row.
     setting = f"components.{next(iter(run.thresholds))}.threshold" if len(run.thresholds) == 1 else None
     rows = [row(current), *(row(threshold) for threshold in THRESHOLDS if threshold > current)]
-    return {"setting": setting, "rows": rows, "unscored": total.predicted - len(scored)}
+    value = next(iter(run.thresholds.values())).setting if setting else None
+    return {"setting": setting, "value": value, "rows": rows, "unscored": total.predicted - len(scored)}
 
 
 def _scored(run: Run) -> list[tuple[float, bool]]:

@@ -149,7 +149,10 @@ class TrainingOptions(RunOptions):
     baseline: Annotated[bool, Option("--baseline", help="Train spaCy's own component too, to compare.")] = (
         False
     )
-    from_model: Annotated[PathLike | None, Option("--from", help="A pipeline to fine-tune.")] = None
+    from_model: Annotated[
+        PathLike | None,
+        Option("--from", help="A pipeline to fine-tune, or any spaCy pipeline to add labels to."),
+    ] = None
     rehearse: Annotated[
         bool, Option(help="With --from: keep what the pipeline knew.", rich_help_panel=DATA)
     ] = True
@@ -215,6 +218,11 @@ class TrainingOptions(RunOptions):
             raise InputError("--minutes must be above 0, and goes with --texts or --optimize accuracy")
         if self.baseline and (self.from_model or self.config == "stock"):
             raise InputError("--baseline goes with neither --from nor --config stock")
+
+    @property
+    def data_file(self) -> Path | None:
+        """The training data's path, for messages, unless it is in memory."""
+        return next(iter(paths_among([self.data])), None)
 
     @property
     def inputs(self) -> list[Path]:

@@ -90,7 +90,7 @@ def blank_pipeline(options: TrainingOptions, trained: Path | None) -> Language:
     lang = base_config(trained)["nlp"]["lang"] if trained else options.lang
     if options.lang not in (None, lang):
         raise InputError(f"is a pipeline for {lang!r}, not {options.lang!r}", trained)
-    if not lang and not paths_among([options.data]):
+    if not lang and not options.data_file:
         lang = _lang_of(options.data)
     if not lang:
         raise InputError("--lang is needed, unless --from names a pipeline")
@@ -122,7 +122,7 @@ def treebank_of(options: TrainingOptions, splits: Splits) -> Splits:
     if not all(parsed):
         raise InputError(
             f"--grammar {options.grammar} needs lemmas, parts of speech and a parse (CoNLL-U)",
-            *paths_among([options.data]),
+            options.data_file,
         )
     return Splits(*(list(map(join_sentences, minibatch(docs, _SENTENCES_PER_DOC))) for docs in parsed))
 
@@ -164,9 +164,7 @@ def hold_out(options: TrainingOptions, docs: list[Doc]) -> Splits:
         held |= set(sorted(filter(counts.__getitem__, range(len(docs))), key=counts.__getitem__)[:1])
     n_held = sum(counts[index] for index in held)
     if len(docs) < 2 or 0 < n_held == sum(counts):
-        raise InputError(
-            "holds too little to set a dev split aside: give a dev file", *paths_among([options.data])
-        )
+        raise InputError("holds too little to set a dev split aside: give a dev file", options.data_file)
     entities = f"{n_held} of {sum(counts)} entities"
     options.say(f"No dev file: holding out {len(held)} of {len(docs)} {unit}, with {entities}.")
     kept = [doc for index, doc in enumerate(docs) if index not in held]

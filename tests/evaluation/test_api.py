@@ -178,6 +178,14 @@ def test_the_threshold_line_gives_its_row(folder, factory, monkeypatch):
     assert promised == actual
 
 
+def test_the_threshold_line_keeps_a_labels_own_threshold(saved):
+    nlp = spacy.load(saved / "bem_ner", config={"components.bem_ner.threshold": "0.1,LOC=1"})
+    [line] = [
+        line for line in str(evaluate(nlp, tiny.examples(nlp, "bem_ner"))).splitlines() if "cfg" in line
+    ]
+    assert line.endswith('.cfg["threshold"] = "0.1,LOC=1.0"')
+
+
 @pytest.mark.slow
 def test_an_ensemble_of_nested_models_is_scored_on_its_nested_entities():
     folder = Path(__file__).parents[1] / "pipeline/released/format-2/tcaa"

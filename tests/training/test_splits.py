@@ -4,7 +4,7 @@ from spacy.tokens import Doc, Span
 
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.training.options import TrainingOptions
-from spacy_ner_grammar.training.splits import count_labels, hold_out
+from spacy_ner_grammar.training.splits import count_labels, hold_out, suitable_model
 
 OPTIONS = TrainingOptions([], output="out", quiet=True)
 
@@ -35,3 +35,12 @@ def test_two_sentences_can_be_split_and_one_cannot():
     assert list(map(len, hold_out(OPTIONS, documents(2)))) == [1, 1]
     with pytest.raises(InputError, match="too little"):
         hold_out(OPTIONS, documents(1))
+
+
+@pytest.mark.parametrize(
+    ("n_nested", "lang", "model"), [(0, "en", "norg"), (2, "zh", "bem"), (3, "zh", "tcaa")]
+)
+def test_a_few_nested_entities_do_not_call_for_a_nested_model(n_nested, lang, model):
+    (doc,) = documents(100)
+    doc.spans["sc"] = [*doc.ents, *(Span(doc, 2 * i, 2 * i + 2, "X") for i in range(n_nested))]
+    assert suitable_model([doc], lang) == model

@@ -7,6 +7,7 @@ from wasabi import table
 
 from ...formats.labels import LabelMap
 from ...runtime.scoring import METRICS
+from ...runtime.thresholds import Thresholds, read_thresholds
 from ..scores import Figures
 
 INPUTS = {
@@ -143,8 +144,11 @@ def threshold_code(thresholds: Figures) -> str:
     if thresholds["setting"] is None:
         return ""
     component = thresholds["setting"].removeprefix("components.").removesuffix(".threshold")
-    best = max(thresholds["rows"], key=lambda row: row["f1"])
-    return f'nlp.get_pipe({json.dumps(component)}).cfg["threshold"] = {best["threshold"]}'
+    best = max(thresholds["rows"], key=lambda row: row["f1"])["threshold"]
+    # A row only leaves entities out, so a label whose own threshold is higher keeps it.
+    others, by_label = read_thresholds(thresholds["value"])
+    raised = Thresholds(max(others, best), {label: max(own, best) for label, own in by_label.items()})
+    return f'nlp.get_pipe({json.dumps(component)}).cfg["threshold"] = {json.dumps(raised.setting)}'
 
 
 def format_figures(figures: Figures) -> str:
