@@ -159,6 +159,7 @@ def train_student(teacher: Run, seed: int, *, text: Path | None, words: int | No
         grammar="pretrained" if teacher.corpus.fine_tuning.grammar == "pretrained" else None,
         max_words=words,
         labels_folder=student.stem,
+        weigh_silver=False,  # A record of this run is of a student, whatever dev says.
         gpu_id=gpu_id,
         **options,
     )

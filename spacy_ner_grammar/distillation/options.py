@@ -44,6 +44,8 @@ class DistillationOptions(RunOptions):
     input_format: Annotated[str | None, Option(help="As for `annotate`.", rich_help_panel=TEXT)] = None
     names: Sequence[Path] = ()
     """Lists of names for the student's gazetteer, under the student's own labels."""
+    weigh_silver: bool = True
+    """Whether to train on the gold alone too, and keep the better model on dev."""
     labels_folder: Path | None = None
     """The folder for the chosen text and the teacher's labels, where several students share them."""
 

@@ -86,11 +86,8 @@ def distill(options: DistillationOptions) -> DistillationResult:
     return run_distillation(options)
 
 
-def run_distillation(options: DistillationOptions, *, weigh_silver: bool = True) -> DistillationResult:
-    """Choose text, label it, train the student and compare it. Steps that are done are skipped.
-
-    weigh_silver: whether dev may prefer a model with less of the silver, or none.
-    """
+def run_distillation(options: DistillationOptions) -> DistillationResult:
+    """Choose text, label it, train the student and compare it. Steps that are done are skipped."""
     teachers = find_teachers(options.teacher)
     if any(teacher.resolve() == (options.folder / BEST).resolve() for teacher in teachers):
         raise InputError("holds the teacher: name another output folder", options.folder)
@@ -111,7 +108,7 @@ def run_distillation(options: DistillationOptions, *, weigh_silver: bool = True)
             student, held_out = _label_text(options, teachers, teacher, gold, nlp)
         student.overrides = {**_student_settings(options, gold, is_list=is_list), **student.overrides}
         has_gold = bool(gold.train or gold.dev)
-        if gold.train and weigh_silver:
+        if gold.train and options.weigh_silver:
             student = with_light_silver(student, options.overrides) if is_list else student
             trained = train_with_silver(student, options.overrides)
         elif has_gold:

@@ -271,7 +271,7 @@ register_model(
     name="bem",
     factory="bem_ner",
     architecture="spacy_ner_grammar.BEM.v2",
-    peer="ner",
+    baseline="ner",
     flat=True,
     reads_grammar=False,
     lang="zh",

@@ -353,7 +353,7 @@ register_model(
     name="norg",
     factory="norg",
     architecture="spacy_ner_grammar.NorG.v2",
-    peer="ner",
+    baseline="ner",
     flat=True,
     reads_grammar=True,
     lang="nb",

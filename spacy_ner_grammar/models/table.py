@@ -17,7 +17,7 @@ class ModelDescription:
     """Its component's factory, and the pipe's name in a trained pipeline."""
     architecture: str
     """The registered architecture of its default config."""
-    peer: str
+    baseline: str
     """The factory of spaCy's own component for the same job."""
     flat: bool
     """Whether its entities never overlap, and go to `doc.ents`."""

@@ -557,7 +557,7 @@ register_model(
     name="tcaa",
     factory="tcaa",
     architecture="spacy_ner_grammar.TCAA.v3",
-    peer="spancat",
+    baseline="spancat",
     flat=False,
     reads_grammar=True,
     with_grammar={"subtrees": True},

@@ -10,31 +10,27 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import fields, replace
+from math import ceil
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..deployment.cascade import cascade
 from ..deployment.export import export
-from ..deployment.held_out import predict
 from ..distillation.options import DistillationOptions
 from ..distillation.run import run_distillation
 from ..distillation.silver import count_new_words
 from ..distillation.weighing import train_with_silver
-from ..errors import InputError
-from ..evaluation.bootstrap import Estimate, estimate_f1
-from ..evaluation.gold import gold_sentences
+from ..evaluation.bootstrap import Estimate
 from ..files import claim_folder, replacing, replacing_folder, scratch_beside
-from ..formats import read_docs
-from ..pipeline.loading import load_pipeline
-from ..pipeline.provenance import read_provenance
 from ..training.base import find_base
 from ..training.config import choose_model
-from ..training.options import TrainingOptions, as_list, takes
+from ..training.options import RunOptions, TrainingOptions, as_list, takes
 from ..training.result import BEST, HISTORY, TrainingResult
 from ..training.run import run_folder, run_training, write_splits
 from ..training.splits import Splits, blank_pipeline, read_splits, sentences_of
 from .plan import LEAST_WORDS, Encoder, Plan, make_plan
+from .table import ModelRow, RecipeResult, measure
 
 _PLAN, _MODELS = "plan.json", "models.json"
 _SMALL, _STUDENT, _BASELINE = "small", "student", "baseline"
@@ -44,39 +40,10 @@ _MOST_BEHIND = 0.06
 # A student is mostly the better model, so a small dev split's noise should not displace it.
 _CLEARLY_BEHIND = 0.02
 _ESCALATED_SHARE = 0.05
-_N_TIMED_SENTENCES = 100
 _HINT = (
     "For a better model, --optimize accuracy fine-tunes transformers, and --texts with unlabelled text "
     "distils them into a model as fast as this one."
 )
-
-
-class ModelRow(NamedTuple):
-    """One model on dev: its folder inside the output, strict F1 with a 95% interval, and its speed."""
-
-    folder: str
-    description: str
-    f1: Estimate
-    words_per_second: float
-
-
-@dataclass(frozen=True, repr=False)
-class RecipeResult(TrainingResult):
-    """A run of several models. The last of `models` is model-best, and `history` is its main part's."""
-
-    models: list[ModelRow] = field(default_factory=list)
-
-    @property
-    def score(self) -> float:
-        """The dev F1 of model-best."""
-        return self.models[-1].f1.value
-
-    def __str__(self) -> str:
-        width = max(len(row.description) for row in self.models)
-        lines = [f"{'':<14}{'Model':<{width}}  {'Dev F1 [95% interval]':>21}  {'Words a CPU second':>18}"]
-        for folder, description, f1, speed in self.models:
-            lines.append(f"{folder:<14}{description:<{width}}  {f1!s:>21}  {speed:>18,.0f}")
-        return "\n".join(lines)
 
 
 @takes(TrainingOptions)
@@ -98,7 +65,10 @@ def train(options: TrainingOptions) -> TrainingResult:
         with run_folder(options, options.inputs):
             claim_folder(options.folder, ["fingerprint", _BASELINE], options.inputs)
             trained = _train_alone(options)
-            rows = [*_baseline(replace(options, model=_model_of(trained))), _measure(options, BEST, "ours")]
+            rows = [
+                *_baseline(replace(options, model=_model_of(trained))),
+                measure(options.folder, BEST, "ours"),
+            ]
         result = RecipeResult(trained.output, trained.history, trained.warnings, rows)
         options.say(str(result))
     if options.config == "default" and not (options.from_model or options.silver):
@@ -211,7 +181,7 @@ def _train_small(options: TrainingOptions, *, is_final: bool) -> TrainingResult:
 def _train_transformer(options: TrainingOptions, name: str, encoder: Encoder) -> TrainingResult:
     settings = {f"components.{options.component}.model.tok2vec.n_layers": encoder.depth}
     if "training.max_epochs" not in options.overrides:
-        settings |= {"training.max_steps": encoder.steps, "training.eval_frequency": -(-encoder.steps // 3)}
+        settings |= {"training.max_steps": encoder.steps, "training.eval_frequency": ceil(encoder.steps / 3)}
     overrides = settings | _overrides(options, without=("corpora.silver.",))
     with _step(options, f"Fine-tuning {encoder.name}"):
         return _run(options, name, config="transformer", encoder=encoder.name, overrides=overrides)
@@ -230,26 +200,11 @@ def _fast_model(runs: dict[str, TrainingResult]) -> str:
 
 def _distillation(options: TrainingOptions, teachers: list[Path], **settings: Any) -> DistillationOptions:
     assert options.texts is not None
-    shared = (
-        "lang",
-        "model",
-        "base",
-        "gpu_id",
-        "resume",
-        "overwrite",
-        "n_process",
-        "ray",
-        "text_field",
-        "meta",
-    )
-    return DistillationOptions(
-        teachers,
-        options.texts,
-        output=options.folder / _STUDENT,
-        overrides=_overrides(options, without=(".tok2vec.",)),
-        quiet=True,
-        **{name: getattr(options, name) for name in shared} | settings,
-    )
+    shared = {field.name: getattr(options, field.name) for field in fields(RunOptions)}
+    # The teachers and their gold have the new labels already, and a student reads no grammar.
+    shared |= {"output": options.folder / _STUDENT, "labels": None, "grammar": None, "quiet": True}
+    shared |= {"overrides": _overrides(options, without=(".tok2vec.",)), "keep_last": True}
+    return DistillationOptions(teachers, options.texts, **shared | settings)
 
 
 def _distil(options: TrainingOptions, teachers: list[Path], n_words: int) -> TrainingResult:
@@ -259,49 +214,53 @@ def _distil(options: TrainingOptions, teachers: list[Path], n_words: int) -> Tra
         options, teachers, max_words=n_words, names=names[-1:] if as_list(options.names) else []
     )
     with _step(options, f"Labelling {n_words:,} words, and distilling a student"):
-        return run_distillation(replace(student, keep_last=True), weigh_silver=False)
+        return run_distillation(replace(student, weigh_silver=False))
+
+
+def _export_ensemble(pipelines: list[Path], scratch: Path) -> Path:
+    """A cascade that escalates everything averages its stages. The first of them has half of the say."""
+    first, *others = pipelines
+    exported = export(first, scratch / f"exported-{len(others)}").path
+    if not others:
+        return exported
+    rest = _export_ensemble(others, scratch)
+    return cascade(exported, rest, scratch / f"ensemble-{len(others)}", share=1, curve=(), quiet=True).path
+
+
+def _export_fast(
+    options: TrainingOptions, runs: dict[str, TrainingResult], scratch: Path
+) -> tuple[Path, str]:
+    """Export the student, in a cascade if accuracy is wanted and dev gains. Returns its description too."""
+    fast = _fast_model(runs)
+    if fast == _SMALL:
+        options.say("The student is clearly behind the small model on dev, so it is not used.")
+    path = export(runs[fast].path, scratch / fast).path
+    if options.optimize == "accuracy":
+        slow = max((name for name in _TRANSFORMERS if name in runs), key=lambda name: runs[name].score)
+        second = export(runs[slow].path, scratch / slow).path
+        joined = cascade(path, second, scratch / "cascade", share=_ESCALATED_SHARE, curve=(), quiet=True)
+        options.say(f"A cascade with the transformer changes dev F1 by {joined.gain:+}.")
+        if joined.gain.value > 0:
+            return joined.path, f"a cascade of {fast} and {slow}"
+    return path, f"{fast}, exported"
 
 
 def _ship(
     options: TrainingOptions, plan: Plan, runs: dict[str, TrainingResult], ensemble: list[str]
 ) -> list[ModelRow]:
     """Export a fast model or the ensemble as model-best, and measure every model on dev."""
-    descriptions = {_SMALL: "the small model", _STUDENT: "the student"}
-    descriptions |= {name: encoder.name for name, encoder in zip(_TRANSFORMERS, plan.encoders, strict=False)}
-    best = options.folder / BEST
-    with _step(options, "Exporting"), scratch_beside(best) as scratch:
-
-        def exported(name: str) -> Path:
-            return export(runs[name].path, scratch / name).path
-
-        if _STUDENT not in runs:
-            # A cascade that escalates everything averages its stages. The best of them has half of the say.
-            *earlier, path = map(exported, ensemble)
-            for number, first in enumerate(reversed(earlier)):
-                path = cascade(
-                    first, path, scratch / f"ensemble-{number}", share=1, curve=(), quiet=True
-                ).path
-            description = f"{' + '.join(ensemble)}, exported"
+    with _step(options, "Exporting"), scratch_beside(options.folder / BEST) as scratch:
+        if _STUDENT in runs:
+            path, description = _export_fast(options, runs, scratch)
         else:
-            fast = _fast_model(runs)
-            if fast == _SMALL:
-                options.say("The student is clearly behind the small model on dev, so it is not used.")
-            path, description = exported(fast), f"{descriptions[fast]}, exported"
-            if options.optimize == "accuracy":
-                slow = next(
-                    name for name in sorted(runs, key=lambda n: -runs[n].score) if name in _TRANSFORMERS
-                )
-                joined = cascade(
-                    path, exported(slow), scratch / "cascade", share=_ESCALATED_SHARE, curve=(), quiet=True
-                )
-                options.say(f"A cascade with {descriptions[slow]} changes dev F1 by {joined.gain:+}.")
-                if joined.gain.value > 0:
-                    path, description = joined.path, f"a cascade of {fast} and {slow}"
-        with replacing_folder(best) as folder:
+            path = _export_ensemble([runs[name].path for name in ensemble], scratch)
+            description = f"{' + '.join(ensemble)}, exported"
+        with replacing_folder(options.folder / BEST) as folder:
             shutil.move(path, folder)
 
-    rows = _baseline(options) + [_measure(options, name, descriptions[name]) for name in runs]
-    rows.append(_measure(options, BEST, description))
+    descriptions = {_SMALL: "the small model", _STUDENT: "the student", BEST: description}
+    descriptions |= {name: encoder.name for name, encoder in zip(_TRANSFORMERS, plan.encoders, strict=False)}
+    rows = _baseline(options) + [measure(options.folder, name, descriptions[name]) for name in (*runs, BEST)]
     _write_json(options.folder / _MODELS, rows)
     return rows
 
@@ -331,21 +290,4 @@ def _baseline(options: TrainingOptions) -> list[ModelRow]:
     overrides = _overrides(options, without=("components.", "corpora.", "optimizer."))
     with _step(options, "Training spaCy's own component"):
         _run(options, _BASELINE, config="stock", grammar=None, names=(), silver=(), overrides=overrides)
-    return [_measure(options, _BASELINE, f"spaCy's {options.description.peer}")]
-
-
-def _measure(options: TrainingOptions, name: str, description: str) -> ModelRow:
-    """Score a model on dev from raw text, and time it on sentences that it has read once."""
-    folder = options.folder / BEST if name == BEST else options.folder / name / BEST
-    origin = read_provenance(folder)
-    dev = origin.dev or origin.held_out_dev
-    if dev is None:
-        raise InputError("its dev split is gone", folder)
-    nlp = load_pipeline(folder)
-    unseen = load_pipeline(origin.held_out) if origin.held_out else nlp
-    sentences = gold_sentences(read_docs(dev, nlp, sentences=True)[0])
-    labels = {entity.label for sentence in sentences for entity in sentence.entities}
-    labels.update(*nlp.pipe_labels.values())
-    f1 = estimate_f1(predict(unseen, sentences, labels).counts)
-    speeds = [predict(nlp, sentences[:_N_TIMED_SENTENCES], labels).words_per_second for _ in range(2)]
-    return ModelRow(name, description, f1, speeds[-1])
+    return [measure(options.folder, _BASELINE, f"spaCy's {options.description.baseline}")]

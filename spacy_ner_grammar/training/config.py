@@ -69,7 +69,7 @@ def choose_model(
 def check_config(options: TrainingOptions) -> Config:
     """The config that the options name. A bad override fails here, before any parser is trained."""
     config = shipped_config(str(options.model), options.config)
-    if not config["components"].keys() & {options.component, options.description.peer}:
+    if not config["components"].keys() & {options.component, options.description.baseline}:
         raise InputError(f"has no [components.{options.component}] block", os.fspath(options.config))
     later = "corpora.silver.", "initialize.before_init."
     override(config, {key: value for key, value in options.overrides.items() if not key.startswith(later)})
@@ -94,7 +94,7 @@ def build_config(
     if not options.from_model:
         is_ours = options.description.factory in config["components"]
         _use_encoder(
-            options, config, options.component if is_ours else options.description.peer, str(nlp.lang)
+            options, config, options.component if is_ours else options.description.baseline, str(nlp.lang)
         )
         if is_ours and options.description.reads_grammar:
             _use_grammar(options, config, splits, str(nlp.lang), base)
@@ -139,7 +139,9 @@ def shipped_config(model: str, variant: PathLike = "default") -> Config:
             )
         return load_config(Path(variant))
     description = MODELS[model]
-    name = {"default": model, "stock": f"stock_{description.peer}"}.get(str(variant), f"{model}_{variant}")
+    name = {"default": model, "stock": f"stock_{description.baseline}"}.get(
+        str(variant), f"{model}_{variant}"
+    )
     if files("spacy_ner_grammar.configs").joinpath(f"{name}.cfg").is_file():
         return Config().from_str(shipped_text(f"{name}.cfg"), interpolate=False)
     if variant != "default":
@@ -312,10 +314,10 @@ def _go_without_vectors(config: Config) -> None:
 
 def _reads_characters(config: Config) -> bool:
     """A segmenter cuts names, and a component with no parser before it can as well read characters."""
-    peers = {model.peer for model in MODELS.values()}
+    baselines = {model.baseline for model in MODELS.values()}
     nested = {model.factory for model in MODELS.values() if not model.flat}
     is_parsed = any("source" in block for block in config["components"].values())
-    return not is_parsed and bool(config["components"].keys() & (peers | nested))
+    return not is_parsed and bool(config["components"].keys() & (baselines | nested))
 
 
 def use_base(config: Config, lang: str, base: Path | None) -> None:

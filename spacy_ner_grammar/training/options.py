@@ -128,7 +128,7 @@ class RunOptions:
     @property
     def component(self) -> str:
         """The factory and the name of the component that is trained."""
-        return self.description.peer if self.config == "stock" else self.description.factory
+        return self.description.baseline if self.config == "stock" else self.description.factory
 
     def say(self, message: str) -> None:
         """Print, unless the run is quiet."""

@@ -35,7 +35,7 @@ def test_a_span_counts_against_a_threshold_only_where_the_gold_is_known(monkeypa
 
 
 @pytest.mark.parametrize("options", [[], ["--refit"]])
-def test_the_stock_peer_is_saved_with_its_threshold(monkeypatch, train, export, base, tmp_path, options):
+def test_the_baseline_is_saved_with_its_threshold(monkeypatch, train, export, base, tmp_path, options):
     monkeypatch.setattr(callbacks, "_THRESHOLDS", (0.33,))
     data = export("data.jsonl", tiny.CORPORA["tcaa"])
     stock = "--model", "tcaa", "--config", "stock", "--lang", tiny.LANGS["tcaa"], "--base", base

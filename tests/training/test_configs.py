@@ -113,7 +113,9 @@ def test_the_stock_config_trains_spacys_own_component(train, export, base, tmp_p
     options = "--model", model, "--config", "stock", "--lang", tiny.LANGS[name], "--base", base
     train(data, data, "--output", tmp_path, *options, "--training.max_steps", 2)
     nlp = spacy.load(tmp_path / "model-best")
-    assert nlp.pipe_names == [MODELS[model].peer] and len(nlp.get_pipe(MODELS[model].peer).labels) >= 2
+    assert (
+        nlp.pipe_names == [MODELS[model].baseline] and len(nlp.get_pipe(MODELS[model].baseline).labels) >= 2
+    )
 
 
 def test_tcaa_reads_chinese_by_character(pretrained):

@@ -68,7 +68,7 @@ register_model(
     name="toy",
     factory="toy_ner",
     architecture="toy.Toy.v1",
-    peer="ner",
+    baseline="ner",
     flat=True,
     reads_grammar=False,
     lang="nb",
