@@ -20,6 +20,8 @@ from ..files import scratch_beside
 from ..pipeline.provenance import META_KEY
 from ..runtime.exported.component import PACKAGE
 from ..runtime.exported.model import TRANSFORMER
+from ..runtime.gazetteer import Gazetteer
+from ..runtime.learned import NAMES
 from ..runtime.saving import save_pipeline
 from .card import DISTRIBUTION, model_card, name_package, without_paths
 from .held_out import stage_folders
@@ -80,6 +82,8 @@ def _requirements(nlp: Language, folder: Path) -> list[str]:
     names = {"spacy", "numpy", "onnxruntime"}
     if any(folder.rglob(TRANSFORMER)):
         names.add("tokenizers")
+    if any(Gazetteer.from_bytes(path.read_bytes()).near.lines for path in folder.rglob(NAMES)):
+        names.add("rapidfuzz")
     if nlp.config["nlp"]["tokenizer"].get("segmenter") == "pkuseg":
         names.add("spacy-pkuseg")
     own = [line for line in requires(DISTRIBUTION) or () if Requirement(line).name in names]

@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -25,18 +26,24 @@ LONGEST_NAME = 500
 DEFAULT_WEIGHT = 6.0
 _BASE = 0x2545F4914F6CDD1D
 _NAMES_AT_ONCE = 20_000
+# Shorter names are too often one letter away from each other, as Iran and Iraq are.
+_SHORTEST_FUZZY = 5
 _TYPOGRAPHY = str.maketrans(
     dict.fromkeys("‘’‛ʼ´′＇", "'") | dict.fromkeys("“”„", '"') | dict.fromkeys("‐‑‒–—−﹣－", "-")
 )
 
 
 class Name(NamedTuple):
-    """A listed name. With `any_case` it matches in any letter case. `id` is empty if it has none."""
+    """A listed name. With `any_case` it matches in any letter case. `id` is empty if it has none.
+
+    With `fuzzy`, an entity that is one typing mistake away gets the id too.
+    """
 
     text: str
     label: str
     any_case: bool = False
     id: str = ""
+    fuzzy: bool = False
 
 
 NameRow = Name | Sequence[str | int | None]
@@ -96,14 +103,47 @@ class _Runs:
         return self._edges[stops] - self._edges[starts]
 
 
-def _id_keys(texts: Sequence[str], labels: Sequence[int]) -> np.ndarray:
-    """For each text and label, a key for its own spelling and one without case and punctuation: (2, n)."""
+def _folded(texts: Sequence[str]) -> list[str]:
+    """The texts without case, spacing and punctuation."""
     own = _Spelling.PLAIN.spell(texts)
     marks = {ord(each): None for each in set("".join(own)) if unicodedata.category(each).startswith("P")}
-    folded = [text.casefold().translate(marks) or text for text in own]
+    return [text.casefold().translate(marks) or text for text in own]
+
+
+class _NearNames:
+    """Finds the names that are one edit from a text: a character added, dropped or changed, or two swapped.
+
+    One edit leaves a name's first two characters or its last two as they are, so only those are compared.
+    """
+
+    def __init__(self, lines: str = "") -> None:
+        self.lines = lines
+        """A line for each name: its label's number and its folded spelling, with a space between."""
+        self._by_end: dict[tuple[str, int, str], list[str]] = {}
+        for label, name in map(str.split, lines.splitlines()):
+            for end in f"{name[:2]} ", f" {name[-2:]}":
+                self._by_end.setdefault((label, len(name), end), []).append(name)
+
+    def extended(self, names: Sequence[Name], numbers: dict[str, int]) -> "_NearNames":
+        pairs = zip(names, _folded([name.text for name in names]), strict=True)
+        lines = [f"{numbers[name.label]} {text}\n" for name, text in pairs if len(text) >= _SHORTEST_FUZZY]
+        return _NearNames(self.lines + "".join(lines)) if lines else self
+
+    def find(self, text: str, label: int) -> list[str]:
+        from rapidfuzz import distance, process
+
+        (text,) = _folded([text])
+        keys = product([str(label)], range(len(text) - 1, len(text) + 2), (f"{text[:2]} ", f" {text[-2:]}"))
+        names = [name for key in keys for name in self._by_end.get(key, ())]
+        found = process.extract(text, names, scorer=distance.OSA.distance, score_cutoff=1, limit=None)
+        return [name for name, _, _ in found]
+
+
+def _id_keys(texts: Sequence[str], labels: Sequence[int]) -> np.ndarray:
+    """For each text and label, a key for its own spelling and one without case and punctuation: (2, n)."""
     keys = [
         [hash_string(f"{kind} {label} {text}") for text, label in zip(spelled, labels, strict=True)]
-        for kind, spelled in (("own", own), ("folded", folded))
+        for kind, spelled in (("own", _Spelling.PLAIN.spell(texts)), ("folded", _folded(texts)))
     ]
     return np.array(keys, dtype=np.uint64)
 
@@ -133,12 +173,16 @@ class _Ids:
             np.concatenate([self.id_bytes, np.frombuffer(b"".join(ids), dtype=np.uint8)]),
         )
 
-    def look_up(self, texts: Sequence[str], labels: Sequence[int]) -> list[str]:
+    def look_up(self, texts: Sequence[str], labels: Sequence[int]) -> list[str | None]:
+        """For each text its id, "" if it has several, or None if it is not listed."""
         keys = _id_keys(texts, labels)
         lows, highs = self.id_keys.searchsorted(keys), self.id_keys.searchsorted(keys, side="right")
         is_listed = lows[0] < highs[0]
         low, high = (np.where(is_listed, own, folded).tolist() for own, folded in (lows, highs))
-        return [self._only(self.id_places[first:stop]) for first, stop in zip(low, high, strict=True)]
+        return [
+            self._only(self.id_places[first:stop]) if first < stop else None
+            for first, stop in zip(low, high, strict=True)
+        ]
 
     def _only(self, places: np.ndarray) -> str:
         """The id at these places, or "" unless they all have the same."""
@@ -160,6 +204,7 @@ class Gazetteer:
     weight: float = DEFAULT_WEIGHT
     """What each unit of a match adds to the log-odds that it is an entity with that label."""
     ids: _Ids = field(default_factory=_Ids)
+    near: _NearNames = field(default_factory=_NearNames)
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -180,7 +225,9 @@ class Gazetteer:
         every_length = np.arange(max(set().union(*lengths), default=0) + 1)
         has_length = np.array([np.isin(every_length, list(found)) for found in lengths])
         longer = self._sorted(np.concatenate(hashes), np.concatenate(numbered), has_length)
-        return replace(longer, ids=self.ids.extended([name for name in names if name.id], numbers))
+        with_ids = [name for name in names if name.id]
+        near = self.near.extended([name for name in with_ids if name.fuzzy], numbers)
+        return replace(longer, ids=self.ids.extended(with_ids, numbers), near=near)
 
     def _sorted(self, hashes: np.ndarray, labels: np.ndarray, has_length: np.ndarray) -> "Gazetteer":
         order = np.lexsort((labels, hashes))
@@ -223,14 +270,27 @@ class Gazetteer:
     def ids_of(self, texts: Sequence[str], labels: Sequence[int]) -> list[str]:
         """For each text, the id of the name that has its label and its spelling, or "".
 
-        Failing such a name, case and punctuation are ignored. Where that leaves several ids, none is given.
+        Failing such a name, case and punctuation are ignored, and then one edit to a fuzzy name. Where that
+        leaves several ids, none is given.
         """
-        return self.ids.look_up(texts, labels)
+        ids = self.ids.look_up(texts, labels)
+        if not self.near.lines:
+            return [id_ or "" for id_ in ids]
+        return [
+            self._near_id(text, label) if id_ is None else id_
+            for id_, text, label in zip(ids, texts, labels, strict=True)
+        ]
+
+    def _near_id(self, text: str, label: int) -> str:
+        names = self.near.find(text, label)
+        ids = set(self.ids.look_up(names, [label] * len(names))) if names else set()
+        return (ids.pop() or "") if len(ids) == 1 else ""
 
     def to_bytes(self) -> bytes:
         """The contents of names.npz."""
         arrays = vars(self) | vars(self.ids)
         del arrays["ids"]
+        arrays["near"] = np.frombuffer(self.near.lines.encode(), dtype=np.uint8)
         stream = io.BytesIO()
         np.savez(stream, allow_pickle=False, **arrays)
         return stream.getvalue()
@@ -242,7 +302,8 @@ class Gazetteer:
             ids = _Ids(**{key: arrays[key] for key in arrays if key.startswith("id_")})
             has_length = arrays["has_length"]
             has_length = np.pad(has_length, [(0, len(_Spelling) - len(has_length)), (0, 0)])
-            return cls(arrays["hashes"], arrays["labels"], has_length, float(arrays["weight"]), ids)
+            near = _NearNames(arrays["near"].tobytes().decode() if "near" in arrays else "")
+            return cls(arrays["hashes"], arrays["labels"], has_length, float(arrays["weight"]), ids, near)
 
 
 def _as_name(row: NameRow) -> Name:
@@ -268,7 +329,7 @@ def check_names(rows: Iterable[NameRow], labels: Sequence[str], component: str) 
     return names
 
 
-def add_names(nlp: Language, names: Iterable[NameRow]) -> None:
+def add_names(nlp: Language, names: Iterable[NameRow], *, fuzzy: bool = False) -> None:
     """Add names to the gazetteer of the pipeline's last norg, bem_ner or tcaa, trained or exported.
 
     A cascade gives them to every stage. Each name is a `Name`, (name, label) or (name, label, id).
@@ -276,7 +337,7 @@ def add_names(nlp: Language, names: Iterable[NameRow]) -> None:
     pipes = [pipe for _, pipe in nlp.components if hasattr(pipe, "add_names")]
     if not pipes:
         raise InputError("the pipeline has no norg, bem_ner or tcaa component to take the names")
-    pipes[-1].add_names(names)
+    pipes[-1].add_names((_as_name(row)._replace(fuzzy=True) for row in names) if fuzzy else names)
 
 
 # Beyond this, the odds overflow in single precision.

@@ -23,12 +23,17 @@ FROM_TRAINING = "training"
 """In place of a file: the names of the training data."""
 
 
-def add_names(nlp: Language, names: str | os.PathLike[str] | Iterable[NameRow]) -> None:
+def add_names(
+    nlp: Language, names: str | os.PathLike[str] | Iterable[NameRow], *, fuzzy: bool = False
+) -> None:
     """Add to the gazetteer of a trained, exported or cascaded pipeline.
 
     names: a file as for `train --names`, or rows of (name, label) or (name, label, id).
+    fuzzy: whether an entity that is one typing mistake from a name gets its id too.
     """
-    gazetteer.add_names(nlp, read_names(Path(names)) if isinstance(names, str | os.PathLike) else names)
+    gazetteer.add_names(
+        nlp, read_names(Path(names)) if isinstance(names, str | os.PathLike) else names, fuzzy=fuzzy
+    )
 
 
 @registry.callbacks("spacy_ner_grammar.add_names.v1")

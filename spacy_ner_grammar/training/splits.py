@@ -72,9 +72,10 @@ def read_source(source: GoldSource, nlp: Language, **options: Any) -> tuple[list
         copy_metadata(doc, copies[-1])
     if not copies:
         raise InputError("the data holds no Docs")
+    options.pop("format", None)  # It is that of the user's files.
     with tempfile.TemporaryDirectory() as folder:
         write_docs(copies, Path(folder, "data.spacy"))
-        return read_docs(Path(folder, "data.spacy"), nlp, **options | {"format": None})
+        return read_docs(Path(folder, "data.spacy"), nlp, **options)
 
 
 def _lang_of(source: GoldSource) -> str | None:

@@ -141,3 +141,28 @@ def test_one_misleading_name_leaves_the_weight_of_a_long_list_and_many_lower_it(
     add_names(nlp, [(word, "LOC") for word in ("bor", "reiste", "igjen", "dag")])
     pipe.calibrate(tiny.examples(nlp, "norg"))
     assert pipe.learned.gazetteer.weight < 6
+
+
+WORDS = st.text("abc", min_size=4, max_size=7)
+
+
+def one_edit_from(word):
+    cuts = [(word[:i], word[i:]) for i in range(len(word) + 1)]
+    changed = {left + letter + right[n:] for left, right in cuts for letter in ["", *"abc"] for n in (0, 1)}
+    return changed | {left + right[1::-1] + right[2:] for left, right in cuts}
+
+
+@given(st.sets(WORDS, max_size=60), st.lists(WORDS, min_size=1, max_size=20))
+def test_a_fuzzy_name_gives_its_id_to_exactly_the_texts_that_are_one_edit_from_it_alone(listed, texts):
+    names = [Name(word.upper(), "A", id=word, fuzzy=True) for word in listed]
+    gazetteer = Gazetteer.from_bytes(Gazetteer().extended(names, ["A", "B"]).to_bytes())
+    for text in texts:
+        near = {text} & listed or {word for word in listed & one_edit_from(text) if len(word) >= 5}
+        assert gazetteer.ids_of([text] * 2, [0, 1]) == [min(near) if len(near) == 1 else "", ""]
+
+
+def test_a_typing_mistake_is_forgiven_only_if_asked(saved):
+    for fuzzy in False, True:
+        nlp = spacy.load(saved / "norg")
+        add_names(nlp, [("Kari Hollm", "PER", "Q1")], fuzzy=fuzzy)
+        assert nlp(tiny.make_input(nlp, tiny.texts("norg")[0])).ents[0].kb_id_ == "Q1" * fuzzy
