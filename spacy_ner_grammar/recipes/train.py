@@ -204,6 +204,7 @@ def _distillation(options: TrainingOptions, teachers: list[Path], **settings: An
     # The teachers and their gold have the new labels already, and a student reads no grammar.
     shared |= {"output": options.folder / _STUDENT, "labels": None, "grammar": None, "quiet": True}
     shared |= {"overrides": _overrides(options, without=(".tok2vec.",)), "keep_last": True}
+    shared["meta"] = {**options.meta, "sources": options.sources}
     return DistillationOptions(teachers, options.texts, **shared | settings)
 
 

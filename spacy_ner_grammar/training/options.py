@@ -225,6 +225,12 @@ class TrainingOptions(RunOptions):
         return next(iter(paths_among([self.data])), None)
 
     @property
+    def sources(self) -> list[dict[str, str]]:
+        """The credits for the data in meta.json: those that `meta` gives, or else the files' names."""
+        files = paths_among([self.data, *as_list(self.extra)])
+        return self.meta.get("sources", [{"name": path.name} for path in files])
+
+    @property
     def inputs(self) -> list[Path]:
         """Every file and folder that the run may read."""
         lists = as_list(self.extra) + as_list(self.silver) + as_list(self.names)

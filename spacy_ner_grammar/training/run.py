@@ -25,7 +25,7 @@ from .base import added_component, credits, find_base
 from .config import build_config, check_config, choose_model, parser_config, set_path
 from .corpus import READER
 from .loop import train_loop, training_device
-from .options import RunOptions, TrainingOptions, as_list, paths_among
+from .options import RunOptions, TrainingOptions, paths_among
 from .result import BEST, CHECKPOINT, HISTORY, HistoryRow, TrainingResult, read_history, saved_row
 from .schedule import fit_schedule
 from .splits import (
@@ -142,12 +142,10 @@ def _uses_of_dev(options: TrainingOptions, splits: Splits, warnings: list[str]) 
 
 def _meta(options: TrainingOptions, base: Path | None, trained: Path | None) -> dict[str, Any]:
     """The entries of meta.json. They credit the data and the base, and record what `trained` has seen."""
-    files = paths_among([options.data, *as_list(options.extra)])
-    sources = options.meta.get("sources", [{"name": path.name} for path in files])
     meta = {"name": options.model, "requirements": ["spacy-ner-grammar>=0.2.0"], **options.meta}
     if trained:
         meta[META_KEY] = meta.get(META_KEY, {}) | record_parents(trained)
-    return meta | {"sources": [*sources, *(credits(base) if base else [])]}
+    return meta | {"sources": [*options.sources, *(credits(base) if base else [])]}
 
 
 def _train_parser(options: TrainingOptions, splits: Splits, nlp: Language, base: Path | None) -> Path:

@@ -25,6 +25,7 @@ from .options import GoldSource, TrainingOptions, as_list, paths_among
 
 _DEV_SHARE = 0.15
 _DEV_TOLERANCE = 0.3
+_MOST_DEV_SHARE = 0.5
 _FEW_EXAMPLES = 10
 # With a larger share of nested or discontinuous entities, a flat model would miss too many.
 _FEW_NESTED = 0.02
@@ -163,6 +164,11 @@ def hold_out(options: TrainingOptions, docs: list[Doc]) -> Splits:
     if not any(counts[index] for index in held):
         # Every sentence holds more than the share, so the smallest goes.
         held |= set(sorted(filter(counts.__getitem__, range(len(docs))), key=counts.__getitem__)[:1])
+    # A text that is in the data twice must not be on both sides, unless that leaves too little to train on.
+    held_texts = {docs[index].text.strip() for index in held}
+    with_copies = {index for index, doc in enumerate(docs) if doc.text.strip() in held_texts}
+    if sum(counts[index] for index in with_copies) <= _MOST_DEV_SHARE * sum(counts):
+        held = with_copies
     n_held = sum(counts[index] for index in held)
     if len(docs) < 2 or 0 < n_held == sum(counts):
         raise InputError("holds too little to set a dev split aside: give a dev file", options.data_file)

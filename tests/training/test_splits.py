@@ -1,5 +1,6 @@
 import pytest
 import spacy
+import tiny
 from spacy.tokens import Doc, Span
 
 from spacy_ner_grammar.errors import InputError
@@ -10,10 +11,11 @@ OPTIONS = TrainingOptions([], output="out", quiet=True)
 
 
 def documents(*sizes):
-    """Each has so many sentences, with one entity in each."""
+    """Each has so many different sentences, with one entity in each."""
     vocab, docs = spacy.blank("en").vocab, []
     for size in sizes:
-        doc = Doc(vocab, ["Ann", "."] * size, sent_starts=[True, False] * size)
+        words = [word for i in range(size) for word in (f"Ann{len(docs)}-{i}", ".")]
+        doc = Doc(vocab, words, sent_starts=[True, False] * size)
         doc.ents = doc.spans["sc"] = [Span(doc, 2 * i, 2 * i + 1, "PER") for i in range(size)]
         docs.append(doc)
     return docs
@@ -44,3 +46,10 @@ def test_a_few_nested_entities_do_not_call_for_a_nested_model(n_nested, lang, mo
     (doc,) = documents(100)
     doc.spans["sc"] = [*doc.ents, *(Span(doc, 2 * i, 2 * i + 2, "X") for i in range(n_nested))]
     assert suitable_model([doc], lang) == model
+
+
+def test_copies_of_a_text_stay_on_one_side():
+    nlp = spacy.blank("en")
+    docs = [tiny.gold_doc(nlp, f"Ann sang {n % 40} times .", [("PER", "Ann")]) for n in range(80)]
+    train, dev = ({doc.text for doc in split} for split in hold_out(OPTIONS, docs))
+    assert dev and len(train) + len(dev) == 40
