@@ -156,7 +156,8 @@ def _like_teacher(
     if options.train is None and origin.is_gold and origin.train:
         # After a refit, the first run still has the data in two splits.
         unrefitted = read_provenance(origin.held_out) if origin.held_out else origin
-        options.train, options.dev = unrefitted.train, options.dev or unrefitted.dev
+        options.train = unrefitted.train
+        options.dev = unrefitted.dev if options.dev is None else options.dev
     return options
 
 

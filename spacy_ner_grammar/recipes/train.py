@@ -21,13 +21,14 @@ from ..distillation.options import DistillationOptions
 from ..distillation.run import run_distillation
 from ..distillation.silver import count_new_words
 from ..distillation.weighing import train_with_silver
+from ..errors import InputError
 from ..evaluation.bootstrap import Estimate
 from ..files import claim_folder, replacing, replacing_folder, scratch_beside
-from ..training.base import find_base
+from ..training.base import base_config, find_base
 from ..training.config import choose_model
-from ..training.options import RunOptions, TrainingOptions, as_list, takes
+from ..training.options import RunOptions, TrainingOptions, takes
 from ..training.result import BEST, HISTORY, TrainingResult
-from ..training.run import run_folder, run_training, write_splits
+from ..training.run import NOT_RESUMABLE, read_stamp, run_folder, run_training, write_splits
 from ..training.splits import Splits, blank_pipeline, read_splits, sentences_of
 from .plan import LEAST_WORDS, Encoder, Plan, make_plan
 from .table import ModelRow, RecipeResult, measure
@@ -83,8 +84,7 @@ def _train_alone(options: TrainingOptions) -> TrainingResult:
 def _train_and_export(options: TrainingOptions) -> RecipeResult:
     """Plan, train the teachers, distil, and write what is best as a pipeline that needs no PyTorch."""
     with run_folder(options, options.inputs):
-        names = [_PLAN, _MODELS, _SMALL, *_TRANSFORMERS, _STUDENT, _BASELINE]
-        claim_folder(options.folder, names, options.inputs)
+        _claim(options)
         nlp = blank_pipeline(options, None)
         find_base(str(nlp.lang), options.base)
         splits = read_splits(options, nlp)
@@ -107,6 +107,18 @@ def _train_and_export(options: TrainingOptions) -> RecipeResult:
         options.say(f"Warning: {warning}")
     options.say(f"{result}\nSaved {result.path}, which needs no PyTorch.")
     return result
+
+
+def _claim(options: TrainingOptions) -> None:
+    """Refuse a folder in which the user's own files, or unasked the model of a plain run, would be lost."""
+    folder = options.folder
+    claim_folder(folder, ["fingerprint", _PLAN, _BASELINE], options.inputs)
+    claim_folder(folder, [_PLAN, _MODELS, _SMALL, *_TRANSFORMERS, _STUDENT], options.inputs)
+    if read_stamp(folder) and (folder / BEST).exists():
+        if not options.overwrite:
+            raise InputError(NOT_RESUMABLE, folder)
+        # Any table is of the model that the plain run replaced.
+        (folder / _MODELS).unlink(missing_ok=True)
 
 
 def _plan(options: TrainingOptions, splits: Splits) -> Plan:
@@ -209,11 +221,12 @@ def _distillation(options: TrainingOptions, teachers: list[Path], **settings: An
 
 
 def _distil(options: TrainingOptions, teachers: list[Path], n_words: int) -> TrainingResult:
-    # The small run has gathered any names under their new labels.
-    names = sorted((options.folder / _SMALL / "corpus").glob("names-*.jsonl"), key=os.path.getmtime)
-    student = _distillation(
-        options, teachers, max_words=n_words, names=names[-1:] if as_list(options.names) else []
-    )
+    names = []
+    if options.names:
+        # The small run has gathered them under their new labels.
+        config = base_config(options.folder / _SMALL).interpolate()
+        names = [Path(config["initialize"]["after_init"]["path"])]
+    student = _distillation(options, teachers, max_words=n_words, names=names)
     with _step(options, f"Labelling {n_words:,} words, and distilling a student"):
         return run_distillation(replace(student, weigh_silver=False))
 

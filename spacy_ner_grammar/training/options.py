@@ -233,9 +233,7 @@ class TrainingOptions(RunOptions):
     @property
     def inputs(self) -> list[Path]:
         """Every file and folder that the run may read."""
-        lists = as_list(self.extra) + as_list(self.silver) + as_list(self.names)
-        models = [self.config, self.base, self.encoder, self.from_model]
+        data = [self.data, self.dev, self.texts, *as_list(self.extra), *as_list(self.silver)]
+        named = [*as_list(self.names), self.config, self.base, self.encoder, self.from_model]
         keywords = "default", "paper", "transformer", "stock", "none", "training"
-        return paths_among(
-            [self.data, self.dev, self.texts, *(each for each in lists + models if each not in keywords)]
-        )
+        return paths_among([*data, *(each for each in named if each not in keywords)])

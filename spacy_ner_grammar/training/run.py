@@ -43,6 +43,7 @@ _SPLITS = "corpus/train.spacy", "corpus/dev.spacy"
 RUN_FILES = _FINGERPRINT, _CONFIG, CHECKPOINT, HISTORY, *_SPLITS, _PARSER, HELD_OUT
 """What a run writes to its folder beside the model. The first marks the folder as a run's."""
 
+NOT_RESUMABLE = "was trained with other data or settings, so it cannot be resumed: add --overwrite"
 _ALREADY_TRAINED = "already holds a model: pass --resume or --overwrite, or name another"
 # With fewer entities in dev, one of them moves F1 by more than a point.
 _ROUGH_DEV = 50
@@ -153,7 +154,7 @@ def _train_parser(options: TrainingOptions, splits: Splits, nlp: Language, base:
     treebank = treebank_of(options, splits)
     options.say("Training a tagger, lemmatizer and parser on the corpus's treebank.")
     folder = options.parser or options.folder / _PARSER
-    _stamp(options.folder, _read_stamp(options.folder))
+    _stamp(options.folder, read_stamp(options.folder))
     with locked_folder(folder):
         _train(options, Run(parser_config(str(nlp.lang), base), treebank, folder, {}, {}), nlp)
     return (folder / BEST).resolve()
@@ -165,7 +166,7 @@ def _train_and_refit(options: TrainingOptions, run: Run, nlp: Language) -> list[
     Returns the history of the first run, since only its scores are on unseen text.
     """
     first = run.folder / HELD_OUT
-    _stamp(run.folder, _read_stamp(run.folder))
+    _stamp(run.folder, read_stamp(run.folder))
     history = _train(options, run._replace(config=run.config.copy(), folder=first), nlp)
 
     everything = Splits(run.splits.train + run.splits.dev, run.splits.dev)
@@ -198,13 +199,12 @@ def _train(options: TrainingOptions, run: Run, nlp: Language, *, is_refit: bool 
     fit_schedule(config, splits.train, nlp, run.fixed)
 
     fingerprint, has_model = _fingerprint(config, splits), (folder / BEST).exists()
-    resumes = options.resume and _read_stamp(folder) == fingerprint
+    resumes = options.resume and read_stamp(folder) == fingerprint
     if resumes and has_model and (folder / HISTORY).exists():
         options.say(f"{folder / BEST} is already trained.")
         return read_history(folder)
     if has_model and not resumes and not options.overwrite:
-        changed = "was trained with other data or settings, so it cannot be resumed"
-        raise InputError(changed if options.resume else _ALREADY_TRAINED, folder)
+        raise InputError(NOT_RESUMABLE if options.resume else _ALREADY_TRAINED, folder)
     if not resumes:
         write_splits(folder, splits, fingerprint)
 
@@ -229,7 +229,8 @@ def _fingerprint(config: Config, splits: Splits) -> str:
     return digest.hexdigest()
 
 
-def _read_stamp(folder: Path) -> str:
+def read_stamp(folder: Path) -> str:
+    """The fingerprint of the model that was trained in this folder itself. It is blank if there is none."""
     return (folder / _FINGERPRINT).read_text() if (folder / _FINGERPRINT).exists() else ""
 
 

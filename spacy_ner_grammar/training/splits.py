@@ -169,6 +169,13 @@ def hold_out(options: TrainingOptions, docs: list[Doc]) -> Splits:
     with_copies = {index for index, doc in enumerate(docs) if doc.text.strip() in held_texts}
     if sum(counts[index] for index in with_copies) <= _MOST_DEV_SHARE * sum(counts):
         held = with_copies
+    # A rare label must stay in train, or a list of names or a teacher that has it would be refused.
+    labels = [set(count_labels([doc], flat=False)) for doc in docs]
+    trained = set().union(*(found for index, found in enumerate(labels) if index not in held))
+    needed_texts = {docs[index].text.strip() for index in held if not labels[index] <= trained}
+    spared = {index for index in held if docs[index].text.strip() not in needed_texts}
+    if any(counts[index] for index in spared):
+        held = spared
     n_held = sum(counts[index] for index in held)
     if len(docs) < 2 or 0 < n_held == sum(counts):
         raise InputError("holds too little to set a dev split aside: give a dev file", options.data_file)

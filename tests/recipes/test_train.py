@@ -1,6 +1,7 @@
 """`train` with unlabelled text, or for accuracy."""
 
 import shutil
+import sys
 from functools import partial
 
 import pytest
@@ -121,3 +122,40 @@ def test_a_mistake_is_named_before_any_work(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         quickly(tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_plan_of_the_users_own_is_kept(tmp_path):
+    (tmp_path / "plan.json").write_text("mine")
+    with pytest.raises(InputError, match="no run wrote it"):
+        quickly(tmp_path, texts=texts())
+    assert (tmp_path / "plan.json").read_text() == "mine"
+
+
+@pytest.mark.slow
+def test_the_model_of_a_plain_run_is_replaced_only_when_asked(tmp_path):
+    quickly(tmp_path, texts=texts())
+    plain = quickly(tmp_path, overwrite=True)
+    with pytest.raises(InputError, match="cannot be resumed"):
+        quickly(tmp_path, texts=texts(), resume=True)
+    assert not has_no_trained_component(plain.path)
+    assert has_no_trained_component(quickly(tmp_path, texts=texts(), resume=True, overwrite=True).path)
+
+
+def test_the_baseline_of_a_plain_run_is_not_in_the_way(tmp_path, monkeypatch):
+    (tmp_path / "fingerprint").write_text("plain")
+    (tmp_path / "baseline").mkdir()
+    monkeypatch.setattr(recipe, "_train_small", lambda *_, **__: sys.exit("training"))
+    with pytest.raises(SystemExit, match="training"):
+        quickly(tmp_path, texts=texts(), overwrite=True)
+
+
+@pytest.mark.slow
+def test_a_student_gets_the_names_of_this_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "LEAST_WORDS", 100)
+    monkeypatch.setattr(recipe, "make_plan", partial(make_plan_without_transformers, recipe.make_plan))
+    monkeypatch.setattr(recipe, "run_distillation", lambda options: sys.exit(options.names[0].read_text()))
+    names = tmp_path / "names.csv"
+    for name in "Nils", "Siri", "Nils":
+        names.write_text(f"name,label\n{name},PER\n")
+        with pytest.raises(SystemExit, match=name):
+            quickly(tmp_path / "$out", texts=texts(), names=names, overwrite=True)

@@ -261,3 +261,8 @@ def test_a_transformer_is_fine_tuned_further_on_a_transformers_schedule(tiny_ber
 @pytest.mark.slow
 def test_an_invisible_character_hides_no_punctuation(first):
     assert entities(first.load(), "Kari Holm bor i \u200b(Bodø)\u200e nå .")[-1] == ("Bodø", "LOC")
+
+
+def test_an_extra_corpus_may_be_a_data_frame(tmp_path):
+    frame = pytest.importorskip("pandas").DataFrame([{"text": "Eva kom .", "entities": [(0, 3, "PER")]}])
+    assert corpus(train(gold(), gold(), tmp_path, extra=[frame]))[-1].text == "Eva kom ."

@@ -53,3 +53,11 @@ def test_copies_of_a_text_stay_on_one_side():
     docs = [tiny.gold_doc(nlp, f"Ann sang {n % 40} times .", [("PER", "Ann")]) for n in range(80)]
     train, dev = ({doc.text for doc in split} for split in hold_out(OPTIONS, docs))
     assert dev and len(train) + len(dev) == 40
+
+
+def test_no_label_is_held_out_altogether():
+    docs = documents(*[1] * 40)
+    rare = hold_out(OPTIONS, docs).dev[0]
+    rare.ents = rare.spans["sc"] = [Span(rare, 0, 1, "RARE")]
+    train, dev = hold_out(OPTIONS, docs)
+    assert rare in train and len(dev) == 5
