@@ -104,7 +104,7 @@ def run_distillation(options: DistillationOptions) -> DistillationResult:
             claim_folder(options.text_folder, [STAMP, CHOSEN, HELD_OUT, TAUGHT, SILVER, AGREEMENT], inputs)
             nlp = blank_pipeline(options.lang)
             gold = _read_gold(options, nlp)
-            options = _choose_student(options, teacher, gold)
+            options = _choose_student(options, teachers, teacher, gold)
             student, held_out = _label_text(options, teachers, teacher, gold, nlp)
         student.overrides = {**_student_settings(options, gold, is_list=is_list), **student.overrides}
         has_gold = bool(gold.train or gold.dev)
@@ -171,9 +171,9 @@ def _read_gold(options: DistillationOptions, nlp: Language) -> Splits:
 
 
 def _choose_student(
-    options: DistillationOptions, teacher: TeacherDescription, gold: Splits
+    options: DistillationOptions, teachers: list[Path], teacher: TeacherDescription, gold: Splits
 ) -> DistillationOptions:
-    """The options, with the student's model, its grammar and its span group."""
+    """The options, with the student's model, its grammar and where it writes its entities."""
     like_teacher = [model.name for model in MODELS.values() if model.factory == teacher.component]
     suitable = "tcaa" if teacher.is_nested else suitable_model(gold.train, str(options.lang))
     options = replace(options, model=options.model or [*like_teacher, suitable][0])
@@ -183,7 +183,15 @@ def _choose_student(
         options.grammar = options.grammar or "none"
     if options.component == teacher.component == "tcaa" and teacher.spans_key not in (None, GOLD_KEY):
         options.overrides = {"components.tcaa.spans_key": teacher.spans_key, **options.overrides}
+    if options.component == teacher.component == "tcaa" and any(map(_sets_ents, teachers)):
+        options.overrides = {"components.tcaa.set_ents": True, **options.overrides}
     return options
+
+
+def _sets_ents(teacher: Path) -> bool:
+    """Whether a teacher of nested entities writes `doc.ents` too."""
+    blocks = base_config(teacher)["components"].values() if is_pipeline(teacher) else ()
+    return any(block.get("set_ents") for block in blocks)
 
 
 def _student_settings(options: DistillationOptions, gold: Splits, *, is_list: bool) -> dict[str, Any]:

@@ -158,14 +158,15 @@ def test_a_list_of_names_teaches_a_student_with_no_gold(tmp_path, capsys):
 
 
 @pytest.mark.slow
-def test_nested_gold_under_another_key_is_kept(train, export, texts, tmp_path):
+def test_a_nested_student_writes_where_its_teacher_does_and_keeps_its_gold(train, export, texts, tmp_path):
     data = export("data.jsonl", tiny.CORPORA["tcaa"][:1])
     options = "--model tcaa --lang en --base none --components.tcaa.spans_key bio --training.max_steps 1"
-    train(data, data, "--output", tmp_path / "teacher", *options.split())
+    train(data, data, "--output", tmp_path / "teacher", *options.split(), "--components.tcaa.set_ents")
     distill(tmp_path / "teacher/model-best", texts, "--output", tmp_path / "out", *ONE_STEP)
     nlp = spacy.load(tmp_path / "out/model-best")
     gold = next(DocBin().from_disk(tmp_path / "out/corpus/train.spacy").get_docs(nlp.vocab))
     assert len(read_entities(gold, nlp.get_pipe("tcaa").key)) == 2 and nlp.get_pipe("tcaa").key == "bio"
+    assert nlp.get_pipe_config("tcaa")["set_ents"]
 
 
 def test_names_are_swapped_within_their_label():
