@@ -176,6 +176,7 @@ def _choose_student(
     """The options, with the student's model, its grammar and where it writes its entities."""
     like_teacher = [model.name for model in MODELS.values() if model.factory == teacher.component]
     suitable = "tcaa" if teacher.is_nested else suitable_model(gold.train, str(options.lang))
+    is_our_choice = not (options.model or like_teacher)
     options = replace(options, model=options.model or [*like_teacher, suitable][0])
     check_choice("--model", options.model, tuple(MODELS))
     if options.description.reads_grammar and options.config != "stock":
@@ -183,7 +184,8 @@ def _choose_student(
         options.grammar = options.grammar or "none"
     if options.component == teacher.component == "tcaa" and teacher.spans_key not in (None, GOLD_KEY):
         options.overrides = {"components.tcaa.spans_key": teacher.spans_key, **options.overrides}
-    if options.component == teacher.component == "tcaa" and any(map(_sets_ents, teachers)):
+    # A program that names no model may read doc.ents.
+    if options.component == "tcaa" and (is_our_choice or any(map(_sets_ents, teachers))):
         options.overrides = {"components.tcaa.set_ents": True, **options.overrides}
     return options
 

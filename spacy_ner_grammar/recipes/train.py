@@ -215,7 +215,8 @@ def _distillation(options: TrainingOptions, teachers: list[Path], **settings: An
     shared = {field.name: getattr(options, field.name) for field in fields(RunOptions)}
     # The teachers and their gold have the new labels already, and a student reads no grammar.
     shared |= {"output": options.folder / _STUDENT, "labels": None, "grammar": None, "quiet": True}
-    shared |= {"overrides": _overrides(options, without=(".tok2vec.",)), "keep_last": True}
+    # `--epochs` counts passes over the gold. As many over the silver would take hours.
+    shared |= {"overrides": _overrides(options, without=(".tok2vec.", "max_epochs")), "keep_last": True}
     shared["meta"] = {**options.meta, "sources": options.sources}
     return DistillationOptions(teachers, options.texts, **shared | settings)
 

@@ -180,10 +180,12 @@ def _train_and_refit(options: TrainingOptions, run: Run, nlp: Language) -> list[
     second = run._replace(splits=everything, fixed=run.fixed | length, keep_last=True)
     _train(replace(options, quiet=True), second, nlp, is_refit=True)
 
-    path = run.folder / BEST / "meta.json"
-    honest = load_meta(path) | {"performance": load_meta(first / BEST / "meta.json")["performance"]}
-    with replacing(path) as temporary:
-        srsly.write_json(temporary, honest)
+    # The second run's own scores are on text that it was trained on, so none of them is kept.
+    meta = run.folder / BEST / "meta.json"
+    honest = load_meta(meta) | {"performance": load_meta(first / BEST / "meta.json")["performance"]}
+    for path, content in (meta, honest), (run.folder / HISTORY, history):
+        with replacing(path) as temporary:
+            srsly.write_json(temporary, content)
     options.say(f"Saved {run.folder / BEST}. It has seen dev, so the score above stands for it.")
     return history
 

@@ -239,6 +239,7 @@ def test_small_data_with_no_dev_file_keeps_the_last_model_and_then_trains_on_eve
     assert all(row["saved"] for row in result.history) and len(result.history) == 3
     assert len(corpus(result)) == len(read_docs(sample / "train.conllu", spacy.blank("nb"))[0])
     origin = read_provenance(result.path)
+    assert json.loads((tmp_path / "history.json").read_text())[-1]["score"] == pytest.approx(result.score)
     assert origin.is_refitted and origin.dev is None and origin.held_out == tmp_path / "held-out/model-best"
     assert result.evaluate().figures["overall"]["f1"] == pytest.approx(result.score)
 
