@@ -1,6 +1,7 @@
 """Imports point one way. They are read from the source, so that those inside functions count too."""
 
 import ast
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -26,18 +27,20 @@ ORDER = [
 ]
 
 
-def imported(folder):
-    """The full name of everything that the folder's modules import."""
-    names = set()
-    for path in (ROOT / folder).rglob("*.py"):
-        package = ".".join(path.parent.relative_to(ROOT.parent).parts)
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                names.update(alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                module = resolve_name("." * node.level + (node.module or ""), package)
-                names.update(f"{module}.{alias.name}" for alias in node.names)
+def imported_by(path):
+    """The full name of everything that a module imports."""
+    names, package = set(), ".".join(path.parent.relative_to(ROOT.parent).parts)
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            names.update(f"{module}.{alias.name}" for alias in node.names)
     return names
+
+
+def imported(folder):
+    return set().union(*map(imported_by, (ROOT / folder).rglob("*.py")))
 
 
 def libraries(folder):
@@ -63,3 +66,16 @@ def test_layers_import_neither_spacy_nor_thinc():
 def test_the_runtime_imports_no_training_library():
     assert "spacy" in libraries("runtime")
     assert not libraries("runtime") & {"torch", "torch_geometric", "torchcrf", "transformers"}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    paths = {
+        ".".join(path.relative_to(ROOT.parent).with_suffix("").parts): path for path in ROOT.rglob("*.py")
+    }
+    graph = {
+        module: {part for name in imported_by(path) for part in (name, name.rpartition(".")[0])}
+        & paths.keys()
+        for module, path in paths.items()
+    }
+    assert any(graph.values())
+    TopologicalSorter(graph).prepare()  # It raises on a circle, and names its modules.

@@ -15,6 +15,9 @@ from ..errors import InputError
 if TYPE_CHECKING:
     from spacy.language import Language
 
+RULERS = ("entity_ruler", "span_ruler")
+"""spaCy's factories that find entities by patterns."""
+
 
 def _not_a_pipeline(path: Path) -> InputError:
     if not path.exists():

@@ -35,6 +35,7 @@ from .table import ModelRow, RecipeResult, measure
 
 _PLAN, _MODELS = "plan.json", "models.json"
 _SMALL, _STUDENT, _BASELINE = "small", "student", "baseline"
+_DESCRIPTIONS = {_SMALL: "the small model", _STUDENT: "the student"}
 _TRANSFORMERS = "transformer", "transformer-2"
 # A model that is further behind the best on dev drags an ensemble down.
 _MOST_BEHIND = 0.06
@@ -257,7 +258,7 @@ def _export_fast(
         options.say(f"A cascade with the transformer changes dev F1 by {joined.gain:+}.")
         if joined.gain.value > 0:
             return joined.path, f"a cascade of {fast} and {slow}"
-    return path, f"{fast}, exported"
+    return path, f"{_DESCRIPTIONS[fast]}, exported"
 
 
 def _ship(
@@ -273,7 +274,7 @@ def _ship(
         with replacing_folder(options.folder / BEST) as folder:
             shutil.move(path, folder)
 
-    descriptions = {_SMALL: "the small model", _STUDENT: "the student", BEST: description}
+    descriptions = _DESCRIPTIONS | {BEST: description}
     descriptions |= {name: encoder.name for name, encoder in zip(_TRANSFORMERS, plan.encoders, strict=False)}
     rows = _baseline(options) + [measure(options.folder, name, descriptions[name]) for name in (*runs, BEST)]
     _write_json(options.folder / _MODELS, rows)

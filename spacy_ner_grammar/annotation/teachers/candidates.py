@@ -10,6 +10,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ...formats.labels import LabelMap
+from ...pipeline.loading import RULERS
 from ...runtime.boundaries import split_tokens
 from ...runtime.candidates import LEAST_PROBABILITY, Candidates, candidate_pipe, find_candidates, likeliest
 from ...runtime.entities import (
@@ -20,7 +21,6 @@ from ...runtime.entities import (
     read_entities,
     write_entities,
 )
-from .loading import RULERS
 
 
 def entity_keys(nlp: Language) -> list[str | None]:

@@ -9,10 +9,10 @@ from spacy.tokens import Doc
 from spacy.util import minibatch
 
 from ...errors import InputError
+from ...pipeline.loading import RULERS
 from ...runtime.candidates import LEAST_PROBABILITY, Candidates
 from ...runtime.entities import GOLD_KEY, Entity
 from .candidates import entity_keys, flat_entities, read_ids, teacher_candidates, write_likeliest
-from .loading import RULERS
 
 _FACTORY = "spacy_ner_grammar_teacher"
 

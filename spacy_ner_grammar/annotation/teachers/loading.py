@@ -17,7 +17,7 @@ from ...errors import InputError
 from ...formats.label_files import GlinerFile, LanguageModelFile, is_label_file, read_label_file
 from ...formats.name_lists import NAME_LIST_SUFFIXES, read_patterns
 from ...formats.passages import UNSPACED
-from ...pipeline.loading import find_pipeline, load_pipeline
+from ...pipeline.loading import RULERS, find_pipeline, load_pipeline
 from ...process import use_gpu
 from .classifier import TokenClassifier, read_tags
 from .language_model import LanguageModel
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 Teacher = Union[str, Path, "Language", Sequence[str | Path]]
 
-RULERS = ("entity_ruler", "span_ruler")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _EXPORTED, _CASCADE = "spacy_ner_grammar_exported", "spacy_ner_grammar_cascade"
 # Our trainable components, by the `kind` that their exports have.
