@@ -22,7 +22,7 @@ from ..pipeline.provenance import META_KEY, read_provenance
 from ..runtime.candidates import likeliest
 from ..runtime.entities import GOLD_KEY, discontinuous_key
 from ..training.base import base_config, find_base
-from ..training.options import RunOptions, TrainingOptions, paths_among, takes
+from ..training.options import VARIANTS, RunOptions, TrainingOptions, paths_among, takes
 from ..training.result import BEST, HISTORY, TrainingResult
 from ..training.run import run_folder, run_training
 from ..training.silver_corpus import check_labels
@@ -94,7 +94,7 @@ def run_distillation(options: DistillationOptions) -> DistillationResult:
     teacher = describe_teacher(teachers)
     options = _like_teacher(options, teacher, teachers[0])
     inputs = [*teachers, *paths_among([*options.text_sources, options.train, options.dev, options.student])]
-    if options.config not in ("default", "paper", "transformer", "stock"):
+    if options.config not in VARIANTS:
         inputs.append(Path(options.config))
 
     is_list = _are_lists(teachers)

@@ -12,7 +12,7 @@ from spacy.vocab import Vocab
 from ..files import claim_folder, replacing_folder
 from ..training.options import TrainingOptions
 from ..training.result import TrainingResult
-from ..training.run import run_folder, run_training
+from ..training.run import FINGERPRINT, run_folder, run_training
 from ..training.splits import count_labels
 
 _GOLD_ALONE, _LIGHT = "gold-alone", "light-silver"
@@ -49,7 +49,7 @@ def train_with_silver(options: TrainingOptions, overrides: Mapping[str, Any]) ->
     overrides: those of the run's overrides that are the user's own, and so hold for the other runs too.
     """
     with run_folder(options, options.inputs):
-        claim_folder(options.folder, ["fingerprint", _GOLD_ALONE, _LIGHT], options.inputs)
+        claim_folder(options.folder, [FINGERPRINT, _GOLD_ALONE, _LIGHT], options.inputs)
         first = run_training(options)
         if _count_dev_entities(first) < _FEWEST_ENTITIES:
             options.say("Dev is too small to tell whether the silver labels help, so they are kept.")

@@ -28,7 +28,7 @@ from ..training.base import base_config, find_base
 from ..training.config import choose_model
 from ..training.options import RunOptions, TrainingOptions, takes
 from ..training.result import BEST, HISTORY, TrainingResult
-from ..training.run import NOT_RESUMABLE, read_stamp, run_folder, run_training, write_splits
+from ..training.run import FINGERPRINT, NOT_RESUMABLE, read_stamp, run_folder, run_training, write_splits
 from ..training.splits import Splits, blank_pipeline, read_splits, sentences_of
 from .plan import LEAST_WORDS, Encoder, Plan, make_plan
 from .table import ModelRow, RecipeResult, measure
@@ -65,7 +65,7 @@ def train(options: TrainingOptions) -> TrainingResult:
         result = _train_alone(options)
     else:
         with run_folder(options, options.inputs):
-            claim_folder(options.folder, ["fingerprint", _BASELINE], options.inputs)
+            claim_folder(options.folder, [FINGERPRINT, _BASELINE], options.inputs)
             trained = _train_alone(options)
             rows = [
                 *_baseline(replace(options, model=_model_of(trained))),
@@ -113,7 +113,7 @@ def _train_and_export(options: TrainingOptions) -> RecipeResult:
 def _claim(options: TrainingOptions) -> None:
     """Refuse a folder in which the user's own files, or unasked the model of a plain run, would be lost."""
     folder = options.folder
-    claim_folder(folder, ["fingerprint", _PLAN, _BASELINE], options.inputs)
+    claim_folder(folder, [FINGERPRINT, _PLAN, _BASELINE], options.inputs)
     claim_folder(folder, [_PLAN, _MODELS, _SMALL, *_TRANSFORMERS, _STUDENT], options.inputs)
     if read_stamp(folder) and (folder / BEST).exists():
         if not options.overwrite:

@@ -19,13 +19,12 @@ from ..models.table import MODELS, ModelDescription
 from ..runtime.entities import GOLD_KEY
 from .base import base_config, grammar_components, has_vectors, last_component
 from .gazetteer import gather_names
-from .options import PathLike, TrainingOptions, as_list, paths_among
+from .options import VARIANTS, PathLike, TrainingOptions, as_list, paths_among
 from .silver_corpus import silver_block
 from .splits import Splits, copy_gold, count_labels, suitable_model, treebank_of
 from .tokenizer import add_infixes, count_unreachable, learn_infixes
 
 BASE = "${paths.base}"
-VARIANTS = "default", "paper", "transformer", "stock"
 ENCODERS = {"en": "FacebookAI/roberta-base", "zh": "google-bert/bert-base-chinese"}
 """The transformer for a language that has one of its own here. The others get a multilingual one."""
 MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 GoldSource = PathLike | Iterable["Doc"] | Iterable["Example"] | Iterable[tuple[str, dict]] | Iterable[dict]
 TextSource = PathLike | Iterable[str] | Iterable["Doc"] | list[Path]
+VARIANTS = "default", "paper", "transformer", "stock"
+"""The shipped configs, by the names that `--config` takes."""
 GRAMMARS = "pretrained", "treebank", "gold", "none"
 DATA, TEXT, MODEL, RUN = "More data", "Unlabelled text", "The model", "The run"
 """The groups of options in a command's help."""
@@ -235,5 +237,5 @@ class TrainingOptions(RunOptions):
         """Every file and folder that the run may read."""
         data = [self.data, self.dev, self.texts, *as_list(self.extra), *as_list(self.silver)]
         named = [*as_list(self.names), self.config, self.base, self.encoder, self.from_model]
-        keywords = "default", "paper", "transformer", "stock", "none", "training"
+        keywords = *VARIANTS, "none", "training"
         return paths_among([*data, *(each for each in named if each not in keywords)])

@@ -38,9 +38,9 @@ from .splits import (
     treebank_of,
 )
 
-_CONFIG, _FINGERPRINT, _PARSER = "config.cfg", "fingerprint", "grammar"
+_CONFIG, FINGERPRINT, _PARSER = "config.cfg", "fingerprint", "grammar"
 _SPLITS = "corpus/train.spacy", "corpus/dev.spacy"
-RUN_FILES = _FINGERPRINT, _CONFIG, CHECKPOINT, HISTORY, *_SPLITS, _PARSER, HELD_OUT
+RUN_FILES = FINGERPRINT, _CONFIG, CHECKPOINT, HISTORY, *_SPLITS, _PARSER, HELD_OUT
 """What a run writes to its folder beside the model. The first marks the folder as a run's."""
 
 NOT_RESUMABLE = "was trained with other data or settings, so it cannot be resumed: add --overwrite"
@@ -154,7 +154,7 @@ def _train_parser(options: TrainingOptions, splits: Splits, nlp: Language, base:
     treebank = treebank_of(options, splits)
     options.say("Training a tagger, lemmatizer and parser on the corpus's treebank.")
     folder = options.parser or options.folder / _PARSER
-    _stamp(options.folder, read_stamp(options.folder))
+    _mark_as_run(options.folder)
     with locked_folder(folder):
         _train(options, Run(parser_config(str(nlp.lang), base), treebank, folder, {}, {}), nlp)
     return (folder / BEST).resolve()
@@ -166,7 +166,7 @@ def _train_and_refit(options: TrainingOptions, run: Run, nlp: Language) -> list[
     Returns the history of the first run, since only its scores are on unseen text.
     """
     first = run.folder / HELD_OUT
-    _stamp(run.folder, read_stamp(run.folder))
+    _mark_as_run(run.folder)
     history = _train(options, run._replace(config=run.config.copy(), folder=first), nlp)
 
     everything = Splits(run.splits.train + run.splits.dev, run.splits.dev)
@@ -233,11 +233,16 @@ def _fingerprint(config: Config, splits: Splits) -> str:
 
 def read_stamp(folder: Path) -> str:
     """The fingerprint of the model that was trained in this folder itself. It is blank if there is none."""
-    return (folder / _FINGERPRINT).read_text() if (folder / _FINGERPRINT).exists() else ""
+    return (folder / FINGERPRINT).read_text() if (folder / FINGERPRINT).exists() else ""
+
+
+def _mark_as_run(folder: Path) -> None:
+    """Show that a run wrote what is about to go into the folder. Any fingerprint there stays as it is."""
+    (folder / FINGERPRINT).touch()
 
 
 def _stamp(folder: Path, fingerprint: str) -> None:
-    with replacing(folder / _FINGERPRINT) as temporary:
+    with replacing(folder / FINGERPRINT) as temporary:
         temporary.write_text(fingerprint)
 
 
