@@ -16,6 +16,8 @@ from ..formats.labels import LABELS_HELP, parse_labels
 BATCH_SIZE = 128
 SELECT_OPTIONS = ("labels", "lang", "text_field", "input_format", "overwrite")
 """The options of `annotate` that `select` has too."""
+INPUT, ENTITIES, RUN = "Reading the input", "Choosing the entities", "The run"
+"""The groups of options in a command's help."""
 _HOW_IT_RUNS = ("code", "n_process", "gpu_id", "ray", "resume", "overwrite")
 
 Returned = TypeVar("Returned")
@@ -31,34 +33,59 @@ class AnnotationOptions:
     text_field: Annotated[str, Option(help="The field or column that holds the text.")] = "text"
     input_format: Annotated[
         InputFormat | None,
-        Option(help="Where the extension does not say. text: one document a file; lines: one a line."),
+        Option(
+            help="text (a document a file), lines, jsonl, csv, tsv or parquet. Default: by extension.",
+            rich_help_panel=INPUT,
+        ),
     ] = None
     labels: Annotated[str | None, Option(help=LABELS_HELP)] = None
     candidates: Annotated[
-        bool, Option("--candidates", help="Take every possible span with its probability, rivals included.")
+        bool,
+        Option(
+            "--candidates",
+            help="Take every possible span with its probability, rivals included.",
+            rich_help_panel=ENTITIES,
+        ),
     ] = False
     redact: Annotated[
         bool, Option("--redact", help="Write the text with each entity replaced by its label.")
     ] = False
-    lang: Annotated[str | None, Option(help="The tokenizer's language, if the model brings none.")] = None
-    min_score: Annotated[float, Option(min=0, max=1, help="Leave out entities that score lower.")] = 0.0
+    lang: Annotated[
+        str | None, Option(help="The tokenizer's language, if the model brings none.", rich_help_panel=INPUT)
+    ] = None
+    min_score: Annotated[
+        float, Option(min=0, max=1, help="Leave out entities that score lower.", rich_help_panel=ENTITIES)
+    ] = 0.0
     spans_key: Annotated[
         str | None,
-        Option(help="The span group that holds the entities, or ents for doc.ents. Default: detect."),
+        Option(
+            help="The span group that holds the entities, or ents for doc.ents. Default: detect.",
+            rich_help_panel=ENTITIES,
+        ),
     ] = None
-    batch_size: Annotated[int, Option(min=1, help="Documents in a batch.")] = BATCH_SIZE
+    batch_size: Annotated[int, Option(min=1, help="Documents in a batch.", rich_help_panel=RUN)] = BATCH_SIZE
 
     code: Annotated[
-        Path | None, Option(exists=True, dir_okay=False, help="A Python file that registers components.")
+        Path | None,
+        Option(
+            exists=True, dir_okay=False, help="A Python file that registers components.", rich_help_panel=RUN
+        ),
     ] = None
     n_process: Annotated[
-        int | None, Option(min=1, help="Worker processes. By default 1, or on Ray one for each CPU.")
+        int | None,
+        Option(
+            min=1, help="Worker processes. By default 1, or on Ray one for each CPU.", rich_help_panel=RUN
+        ),
     ] = None
-    gpu_id: Annotated[int, Option(help="The GPU to use, or -1 for the CPU.")] = -1
+    gpu_id: Annotated[int, Option(help="The GPU to use, or -1 for the CPU.", rich_help_panel=RUN)] = -1
     ray: bool | str = False
     """True for a local Ray, or the address of a cluster."""
-    resume: Annotated[bool, Option("--resume", help="Finish an interrupted job.")] = False
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing output.")] = False
+    resume: Annotated[bool, Option("--resume", help="Finish an interrupted job.", rich_help_panel=RUN)] = (
+        False
+    )
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace an existing output.", rich_help_panel=RUN)
+    ] = False
 
     def __post_init__(self) -> None:
         if self.input_format:

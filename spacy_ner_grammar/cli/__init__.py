@@ -20,7 +20,7 @@ from .select import select
 from .train import train
 
 app = typer.Typer(
-    help="Convert annotation files, train a model of named entities, score it and run it.",
+    help="Train a model of named entities, score it, run it and ship it.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -40,14 +40,10 @@ def _options(
     pass
 
 
-app.command()(convert)
-for _command in train, distill, audit:
-    app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(_command)
-app.command()(evaluate)
-app.command()(annotate)
-app.command()(cascade)
-app.command()(export)
-app.command()(select)
+for _command in train, evaluate, annotate, export, distill, cascade, select, audit, convert:
+    # The options that these do not know are overrides of the config.
+    _is_open = _command in (train, distill, audit)
+    app.command(context_settings={"allow_extra_args": _is_open, "ignore_unknown_options": _is_open})(_command)
 
 
 def main(app: typer.Typer = app) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from ..annotation.options import takes_options
+from ..annotation.options import RUN, takes_options
 from ..process import keep_few_kernels
 
 SOME_REJECTED = 3
@@ -30,10 +30,15 @@ def annotate(
     text: Annotated[
         str | None, Option(help="Show the entities of this text, in place of INPUT and OUTPUT.")
     ] = None,
-    ray: Annotated[bool, Option("--ray", help="Run on Ray: the cluster at ADDRESS, or a local one.")] = False,
+    ray: Annotated[
+        bool, Option("--ray", help="Run on Ray: the cluster at ADDRESS, or a local one.", rich_help_panel=RUN)
+    ] = False,
     **options: Any,
 ) -> None:
-    """Find the entities in a collection of texts. Exits with 3 if some records were rejected."""
+    """Find the entities in a collection of texts. Exits with 3 if some records were rejected.
+
+    Example: ner-grammar annotate out/model-best letters.csv letters.jsonl --text-field body
+    """
     from ..annotation import api
     from ..annotation.display import in_colour
 

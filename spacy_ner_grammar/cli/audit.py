@@ -9,8 +9,11 @@ from typer import Argument, Option
 from ..errors import InputError
 from ..files import check_outputs
 from ..formats.labels import LABELS_HELP
+from ..training.options import MODEL
 from .from_options import parse_overrides
 from .outputs import write_output
+
+_DATA = "Reading the data"
 
 
 def audit(
@@ -31,16 +34,30 @@ def audit(
     ] = None,
     folds: Annotated[int, Option(help="How many models to train. With 0, only the names are compared.")] = 3,
     model: Annotated[
-        str | None, Option(help="norg, bem or tcaa. Default: the one that suits the data.")
+        str | None,
+        Option(help="norg, bem or tcaa. Default: the one that suits the data.", rich_help_panel=MODEL),
     ] = None,
-    config: Annotated[str, Option(help="As for train.")] = "default",
-    base: Annotated[str | None, Option(help="As for train.")] = None,
-    grammar: Annotated[str | None, Option(help="As for train.")] = None,
-    format: Annotated[str | None, Option(help="The files' format, as for convert.")] = None,
-    labels: Annotated[str | None, Option(help=LABELS_HELP)] = None,
-    gpu_id: Annotated[int, Option(help="The GPU to train on, or -1 for the CPU.")] = -1,
+    config: Annotated[
+        str, Option(help="default, paper, transformer, stock or a file.", rich_help_panel=MODEL)
+    ] = "default",
+    base: Annotated[
+        str | None, Option(help="The pipeline for vectors and grammar, or none.", rich_help_panel=MODEL)
+    ] = None,
+    grammar: Annotated[
+        str | None, Option(help="pretrained, treebank, gold or none.", rich_help_panel=MODEL)
+    ] = None,
+    format: Annotated[
+        str | None, Option(help="The files' format, as for convert.", rich_help_panel=_DATA)
+    ] = None,
+    labels: Annotated[str | None, Option(help=LABELS_HELP, rich_help_panel=_DATA)] = None,
+    gpu_id: Annotated[
+        int, Option(help="The GPU to train on, or -1 for the CPU.", rich_help_panel=MODEL)
+    ] = -1,
 ) -> None:
-    """Rank likely annotation errors. Further options override the training config, as for train."""
+    """Rank likely annotation errors. Further options override the training config, as for train.
+
+    Example: ner-grammar audit labels.jsonl --lang en --html suspects.html
+    """
     if not (output or html or tasks):
         raise InputError("name a file for the suspects, with --output, --html or --tasks")
     check_outputs([output, html, tasks], [data, Path(config), Path(base) if base else None])

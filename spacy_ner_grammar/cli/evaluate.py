@@ -16,11 +16,12 @@ if TYPE_CHECKING:
 
 # Bad input exits with 1, and a bad option with 2.
 UNDER_THE_FLOOR = 3
+_MORE, _MODEL = "Further figures", "Running the model"
 
 
 def evaluate(
     model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="A spaCy pipeline, Hugging Face model or file of names.")
+        str, typer.Argument(metavar="MODEL", help="A spaCy pipeline, or any model that annotate runs.")
     ],
     data: Annotated[Path, typer.Argument(metavar="DATA", help="Gold data: anything that convert reads.")],
     json_path: Annotated[
@@ -31,20 +32,39 @@ def evaluate(
     ] = None,
     given: Annotated[
         Literal["text", "tokens", "grammar"],
-        typer.Option(help="What the pipeline gets: raw text, gold tokens, or those with gold grammar."),
+        typer.Option(
+            help="What the model gets: raw text, gold tokens, or gold grammar too.",
+            rich_help_panel=_MODEL,
+        ),
     ] = "text",
     documents: Annotated[
-        bool, typer.Option("--documents", help="Give the pipeline whole documents, not single sentences.")
+        bool,
+        typer.Option(
+            "--documents",
+            help="Give the pipeline whole documents, not single sentences.",
+            rich_help_panel=_MODEL,
+        ),
     ] = False,
     labels: Annotated[str | None, typer.Option(help=LABELS_HELP)] = None,
     train: Annotated[
-        Path | None, typer.Option(help="The training data, to score unseen names and a look-up baseline.")
+        Path | None,
+        typer.Option(
+            help="The training data, to score unseen names and a look-up baseline.", rich_help_panel=_MORE
+        ),
     ] = None,
     compare: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="A second pipeline, for a paired difference.")
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="A second pipeline, for a paired difference.", rich_help_panel=_MORE
+        ),
     ] = None,
     robustness: Annotated[
-        bool, typer.Option("--robustness", help="Also score noisy copies: lower case, lists and so on.")
+        bool,
+        typer.Option(
+            "--robustness",
+            help="Also score noisy copies: lower case, lists and so on.",
+            rich_help_panel=_MORE,
+        ),
     ] = False,
     fail_under: Annotated[
         list[str] | None,
@@ -53,15 +73,24 @@ def evaluate(
     spans_key: Annotated[
         str | None,
         typer.Option(
-            help="The span group that holds the predictions, or ents for doc.ents. Default: detect."
+            help="The span group that holds the predictions, or ents for doc.ents. Default: detect.",
+            rich_help_panel=_MODEL,
         ),
     ] = None,
     lang: Annotated[
-        str | None, typer.Option(help="The language, if MODEL is no spaCy pipeline. Default: xx, for any.")
+        str | None,
+        typer.Option(
+            help="The language, if MODEL is no spaCy pipeline. Default: xx, for any.", rich_help_panel=_MODEL
+        ),
     ] = None,
-    gpu_id: Annotated[int, typer.Option(help="The GPU to run on, or -1 for the CPU.")] = -1,
+    gpu_id: Annotated[
+        int, typer.Option(help="The GPU to run on, or -1 for the CPU.", rich_help_panel=_MODEL)
+    ] = -1,
 ) -> None:
-    """Score any model against gold entities."""
+    """Score any model against gold entities.
+
+    Example: ner-grammar evaluate out/model-best test.jsonl --html report.html
+    """
     floors = [_parse_floor(text) for text in fail_under or []]
     # An ensemble is the names of its members, joined by "+".
     models = [model, compare, *model.split("+"), *(compare or "").split("+")]

@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+_CHECK = "Checking the export"
+
 
 def export(
     model: Annotated[str, Argument(metavar="MODEL", help="A trained pipeline, or an exported one to copy.")],
@@ -20,15 +22,25 @@ def export(
     ] = None,
     check: Annotated[
         Path | None,
-        Option(metavar="DATA", help="Gold data to compare both on. Default: MODEL's dev split."),
+        Option(
+            metavar="DATA",
+            help="Gold data to compare both on. Default: MODEL's dev split.",
+            rich_help_panel=_CHECK,
+        ),
     ] = None,
-    no_check: Annotated[bool, Option("--no-check", help="Compare them on nothing.")] = False,
+    no_check: Annotated[
+        bool, Option("--no-check", help="Compare them on nothing.", rich_help_panel=_CHECK)
+    ] = False,
     precision: Annotated[
-        Literal["auto", "int8", "float"], Option(help="auto is int8, unless that loses F1 beyond noise.")
+        Literal["auto", "int8", "float"],
+        Option(help="int8, float, or auto: int8 unless that loses F1.", rich_help_panel=_CHECK),
     ] = "auto",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a pipeline in OUTPUT.")] = False,
 ) -> None:
-    """Turn a trained pipeline into a faster one that runs on ONNX Runtime, with no PyTorch."""
+    """Turn a trained pipeline into a faster one that runs on ONNX Runtime, with no PyTorch.
+
+    Example: ner-grammar export out/model-best exported --wheel packages --name letters
+    """
     from ..deployment.arguments import check_export_arguments
 
     if check and no_check:

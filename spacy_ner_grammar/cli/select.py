@@ -24,7 +24,10 @@ def select(
     ] = None,
     **options: Any,
 ) -> None:
-    """Choose the texts most worth annotating next, with the model's entities filled in."""
+    """Choose the texts most worth annotating next, with the model's entities filled in.
+
+    Example: ner-grammar select out/model-best letters/ next.jsonl --n 100
+    """
     from ..annotation.active_learning import selection
 
     chosen = selection.select(model, texts, output, n=n, skip=skip or (), tool=tool, **options)
