@@ -5,7 +5,7 @@ VENV ?= .venv
 TORCH_OPTIONS ?=
 BIN = $(VENV)/bin
 
-.PHONY: install demo test test-quick lint
+.PHONY: install demo test test-quick lint docs
 
 install: $(VENV)/installed
 
@@ -16,9 +16,9 @@ $(VENV)/installed-package: pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-# With Ray and the tools for tests and lint.
+# With Ray and the tools for tests, lint and the site.
 $(VENV)/installed: $(VENV)/installed-package
-	$(BIN)/python -m pip install --quiet --editable ".[dev,ray]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev,docs,ray]"
 	touch $@
 
 demo: $(VENV)/installed-package
@@ -34,3 +34,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: install
+	$(BIN)/python -m scripts.reference
+	$(BIN)/python -m mkdocs build --strict

@@ -3,13 +3,13 @@
 import base64
 import hashlib
 import json
-import statistics
 import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from spacy.util import load_config, load_meta
@@ -17,11 +17,12 @@ from spacy.util import load_config, load_meta
 from spacy_ner_grammar.runtime.scoring import Counts
 from spacy_ner_grammar.training.result import BEST, HISTORY, read_history
 
+from .corpora import CORPORA
 from .runs import Run, count
-from .writing import f1_text, gain_text, mean_and_deviation, percent_f1, write_rows, write_text
+from .writing import f1_text, mean_and_deviation, percent_f1, write_rows, write_text
 
 BENCHMARK_CORPORA = "weibo", "dane", "turku", "norne-nob", "norne-nno", "genia"
-COLUMNS = "stock", "default", "distilled", "frozen", "transformer"
+COLUMNS = "stock", "default", "distilled", "transformer"
 _ROWS = {"text": "raw text", "documents": "whole documents", "tokens": "gold tokens"}
 _MERGED = {"GPE_LOC": "GPE", "GPE_ORG": "GPE"}
 
@@ -51,7 +52,7 @@ class RunRecord:
 
 @dataclass(frozen=True)
 class CellRecord:
-    """A cell of the table. For some runs, this is all that was kept."""
+    """A cell of the table, for runs of which no more was kept."""
 
     corpus: str
     config: str
@@ -60,12 +61,6 @@ class CellRecord:
     n_seeds: int
     f1: float
     deviation: float | None = None
-    gain: str = ""
-    training_time: str = ""
-
-    def __str__(self) -> str:
-        parts = [f1_text(self.f1, self.deviation, self.n_seeds), self.gain, f"<sub>{self.commit}</sub>"]
-        return "<br>".join(filter(None, parts))
 
 
 def pack_counts(counts: Sequence[Counts]) -> str:
@@ -140,76 +135,28 @@ def record_finished_runs(run: Run, folder: Path) -> None:
             write_record(finished, folder)
 
 
-class _Model(NamedTuple):
-    """One model's figures in a cell, and its seeds' records if they were kept."""
-
-    cell: CellRecord
-    runs: list[RunRecord]
-
-
-def _time_ratio(ours: RunRecord, baseline: RunRecord) -> float | None:
-    """Our CPU time until dev F1 first reaches the baseline's best, over its time; None if it never does."""
-    baseline_seconds, best = max(baseline.dev_curve, key=lambda point: point[1])
-    reached = next((seconds for seconds, score in ours.dev_curve if score >= best), None)
-    return None if reached is None else (reached + ours.parser_seconds) / baseline_seconds
-
-
-def time_text(ours: list[RunRecord], baseline: list[RunRecord]) -> str:
-    """The mean ratio of training times, over the seeds that both sides trained on a CPU."""
-    pairs = [(a, b) for a in ours for b in baseline if a.seed == b.seed and not (a.gpu or b.gpu)]
-    reached = [ratio for pair in pairs if (ratio := _time_ratio(*pair)) is not None]
-    parts = [f"{statistics.mean(reached):.2f}×"] if reached else []
-    if len(reached) < len(pairs):
-        parts.append(f"not reached in {len(pairs) - len(reached)} of {len(pairs)}")
-    return "; ".join(parts)
-
-
-def _summarise(runs: list[RunRecord], row: str, baseline: _Model | None) -> _Model:
-    seeds = [unpack_counts(run.counts[row]) for run in runs]
-    commits = ", ".join(sorted({run.commit for run in runs}))
-    cell = CellRecord(runs[0].corpus, runs[0].config, row, commits, len(runs), *mean_and_deviation(seeds))
-    if baseline:
-        others = [unpack_counts(run.counts[row]) for run in baseline.runs]
-        # An interval needs both sides' counts, for the same gold.
-        is_paired = others and len({tuple(each.gold for each in seed) for seed in seeds + others}) == 1
-        gain = gain_text(seeds, others) if is_paired else f"{cell.f1 - baseline.cell.f1:+.1f}"
-        cell = replace(cell, gain=gain, training_time=time_text(runs, baseline.runs))
-    return _Model(cell, runs)
-
-
-def _shown(runs: list[RunRecord], cells: list[CellRecord], row: str, baseline: _Model | None) -> list[_Model]:
-    """The newest model, and under it each older one that has more seeds."""
-    by_settings: dict[str, list[RunRecord]] = {}
-    for run in sorted(runs, key=lambda run: run.finished, reverse=True):
-        by_settings.setdefault(run.settings, []).append(run)
-    models = [_summarise(seeds, row, baseline) for seeds in by_settings.values()]
-    shown: list[_Model] = []
-    for model in models + [_Model(cell, []) for cell in cells]:
-        if not shown or model.cell.n_seeds > shown[-1].cell.n_seeds:
-            shown.append(model)
-    return shown
-
-
-def _row(corpus: str, row: str, runs: list[RunRecord], cells: list[CellRecord]) -> list[str]:
-    columns: dict[str, list[_Model]] = {}
-    for config in COLUMNS:
-        own_runs = [run for run in runs if (run.corpus, run.config) == (corpus, config) and row in run.counts]
-        own_cells = [cell for cell in cells if (cell.corpus, cell.config, cell.row) == (corpus, config, row)]
-        columns[config] = _shown(own_runs, own_cells, row, next(iter(columns.get("stock", ())), None))
-    timed = [cell for cell, _ in columns["default"] if cell.training_time and row == "raw text"]
-    time = f"{timed[0].training_time}<br><sub>{timed[0].commit}</sub>" if timed else ""
-    figures = ("<br>".join(str(model.cell) for model in models) for models in columns.values())
-    return [f"`{corpus}`", row, *figures, time]
+def _cell(runs: list[RunRecord], row: str) -> str:
+    """The F1 of the newest run, together with the other seeds of its settings."""
+    newest = max(runs, key=lambda run: run.finished)
+    seeds = [unpack_counts(run.counts[row]) for run in runs if run.settings == newest.settings]
+    return f1_text(*mean_and_deviation(seeds), len(seeds))
 
 
 def benchmark_rows(folder: Path) -> list[list[str]]:
-    """The table's rows, from the runs in CORPUS/*.json and the cells in *.jsonl."""
-    runs = [RunRecord(**json.loads(path.read_bytes())) for path in sorted(folder.glob("*/*.json"))]
-    lines = [line for path in sorted(folder.glob("*.jsonl")) for line in path.read_bytes().splitlines()]
-    cells = [CellRecord(**json.loads(line)) for line in lines]
-    names = {(run.corpus, row) for run in runs if run.config in COLUMNS for row in run.counts}
-    names |= {(cell.corpus, cell.row) for cell in cells}
-    return [_row(corpus, row, runs, cells) for corpus, row in sorted(names)]
+    """The table's rows, from the runs in CORPUS/*.json, or where there are none, the cells in *.jsonl."""
+    cells: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for path in sorted(folder.glob("*.jsonl")):
+        for kept in (CellRecord(**json.loads(line)) for line in path.read_bytes().splitlines()):
+            cells[kept.corpus, kept.row][kept.config] = f1_text(kept.f1, kept.deviation, kept.n_seeds)
+    for corpus, config in product(CORPORA, COLUMNS):
+        found = (RunRecord(**json.loads(path.read_bytes())) for path in folder.glob(f"{corpus}/*.json"))
+        runs = [run for run in found if run.config == config]
+        for row in {row for run in runs for row in run.counts}:
+            cells[corpus, row][config] = _cell([run for run in runs if row in run.counts], row)
+    return [
+        [f"`{corpus}`", row, *(figures.get(config, "") for config in COLUMNS)]
+        for (corpus, row), figures in sorted(cells.items())
+    ]
 
 
 def write_table(folder: Path, page: Path) -> None:

@@ -1,5 +1,6 @@
-"""Runs the Python, `ner-grammar` and `spacy` lines of the README and the docs, on tiny stand-ins."""
+"""Runs the manual's Python, `ner-grammar` and `spacy` lines on tiny stand-ins, and checks its links."""
 
+import json
 import re
 import shlex
 from itertools import chain, product
@@ -11,14 +12,18 @@ import srsly
 import tiny
 from spacy.cli import app as spacy_app
 from spacy.tokens import DocBin
+from typer.main import get_command
 from typer.testing import CliRunner
 
+from scripts import reference
 from spacy_ner_grammar.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-TUTORIAL = ROOT / "docs" / "tutorial.md"
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+README, QUICKSTART, TUTORIAL = ROOT / "README.md", ROOT / "docs/quickstart.md", ROOT / "docs/tutorial.md"
 APPS = {"ner-grammar": app, "spacy": spacy_app}
+FOODS = "rice", "salt", "oil", "garlic", "milk", "flour"
+COMMANDS = get_command(app).commands
 
 
 def examples_in(page):
@@ -31,9 +36,8 @@ def examples_in(page):
             yield code if kind == "python" else commands
 
 
-def examples():
-    pages = [page for page in PAGES if page != TUTORIAL]
-    return [pytest.param(example, id=page.name) for page in pages for example in examples_in(page)]
+def page_id(page):
+    return str(page.relative_to(ROOT))
 
 
 def run(commands, steps=2):
@@ -52,7 +56,8 @@ def checkout(tmp_path, monkeypatch, treebank, base, saved, sample, export):
         "dev.conllu": sample / "test.conllu",
         "training/demo": treebank,
         "training/norg-norne-nob": treebank,
-        "training/bem-weibo/model-best": saved / "bem_ner",
+        "training/demo-bem/model-best": saved / "bem_ner",
+        "training/demo-tcaa/model-best": saved / "tcaa",
         "training/tcaa-genia/model-best": saved / "tcaa",
         "en_core_web_md": base,
         "pipelines/nb_core_news_md/nb_core_news_md-0": base,
@@ -62,11 +67,12 @@ def checkout(tmp_path, monkeypatch, treebank, base, saved, sample, export):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).symlink_to(target)
     spacy.blank("zh").to_disk(tmp_path / "zh_core_web_md")
-    for name in "export.jsonl", "more.jsonl":
+    for name in "labels.jsonl", "more.jsonl":
         export(name, tiny.CORPORA["norg"][:3] * 4)
+    export("ingredients.jsonl", [(f"Add the {food}.", [("INGRED", food)]) for food in FOODS])
     (tmp_path / "customers.csv").write_text("name,label\nFjellvind Energi,ORG\n")
     (tmp_path / "letters.csv").write_text("id,body\n1,Kari bor i Bergen.\n")
-    for name, factory in ("genia/train", "tcaa"), ("genia/dev", "tcaa"), ("norne-nob/test", "norg"):
+    for name, factory in ("genia/train", "tcaa"), ("genia/dev", "tcaa"):
         path = tmp_path / "corpus" / f"{name}.spacy"
         path.parent.mkdir(parents=True, exist_ok=True)
         examples = tiny.examples(spacy.blank(tiny.LANGS[factory]), factory)
@@ -76,13 +82,45 @@ def checkout(tmp_path, monkeypatch, treebank, base, saved, sample, export):
     return tmp_path
 
 
-@pytest.mark.parametrize("example", examples())
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page not in (README, TUTORIAL) and any(examples_in(page))], ids=page_id
+)
 @pytest.mark.slow
-def test_the_examples_run(checkout, example):
-    if isinstance(example, str):
-        exec(example, {})
-    else:
-        run(example)
+def test_a_pages_examples_run_in_order(checkout, page):
+    run_elsewhere = [] if page == QUICKSTART else list(examples_in(QUICKSTART))
+    for example in examples_in(page):
+        if isinstance(example, str):
+            exec(example, {})
+        elif example not in run_elsewhere:
+            run(example)
+
+
+@pytest.fixture
+def samples(tmp_path, sample):
+    """A folder that has the checkout's samples, and nothing pretrained."""
+    (tmp_path / "assets").symlink_to(sample.parent)
+    (tmp_path / "docs").mkdir()
+    return tmp_path
+
+
+@pytest.mark.slow
+def test_the_readmes_program_prints_what_the_readme_shows(samples, monkeypatch, capsys):
+    monkeypatch.chdir(samples)
+    (program,) = examples_in(README)
+    exec(program, {})
+    assert f"```text\n{capsys.readouterr().out}```" in README.read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_the_notebook_runs_and_finds_a_nested_entity(samples, monkeypatch, capsys):
+    monkeypatch.chdir(samples / "docs")
+    names = {}
+    for cell in json.loads((ROOT / "docs/quickstart.ipynb").read_bytes())["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    printed = capsys.readouterr().out
+    assert "ORG University of Kelmoor" in printed and "LOC Kelmoor" in printed
+    assert "<table" in names["result"]._repr_html_() and "ORG" in names["evaluation"]._repr_html_()
 
 
 @pytest.mark.slow
@@ -112,7 +150,23 @@ def test_the_tutorial_teaches_a_name_that_the_list_lacks(checkout):
     assert (checkout / "report.html").exists() and list(checkout.glob("packages/en_letters-*.whl"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_reference_is_what_the_code_gives():
+    stale = [page_id(path) for path, text in reference.pages().items() if path.read_text("utf-8") != text]
+    assert not stale, "run `make docs`"
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_commands_help_has_an_example_of_its_own_options_and_groups_them(name):
+    program, command, *words = shlex.split(COMMANDS[name].help.partition("Example: ")[2])
+    options = [option for option in COMMANDS[name].params if option.param_type_name == "option"]
+    assert (program, command) == ("ner-grammar", name)
+    assert {word for word in words if word.startswith("--")} <= {
+        flag for each in options for flag in each.opts
+    }
+    assert len({option.rich_help_panel for option in options}) > 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / name if name else page

@@ -121,7 +121,7 @@ def evaluate(
 ) -> EvaluationResult:
     """Score a pipeline against gold entities. The result holds the errors, and is a report in a notebook.
 
-    model: a spaCy pipeline or its name or folder, a Hugging Face token classifier, or a file of names.
+    model: a spaCy pipeline or its name or folder, or any other model that `annotate` runs.
     data: a file or folder that `ner-grammar convert` reads, or several; or Docs, Examples, dicts or
         `(text, {"entities": [(start, end, label)]})` pairs.
     given: what the pipeline gets of each sentence: "text", "tokens" or "grammar".

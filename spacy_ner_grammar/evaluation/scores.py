@@ -13,7 +13,7 @@ from .mistakes import depths
 from .predicting import Prediction, Run
 
 Figures = dict[str, Any]
-"""What `ner-grammar evaluate --json` writes, or a part of it. docs/evaluation.md describes the keys."""
+"""What `ner-grammar evaluate --json` writes, or a part of it. docs/outputs.md describes the keys."""
 
 # Each bucket's name, and the most tokens that it takes.
 ENTITY_LENGTHS = {"1": 1, "2": 2, "3": 3, "4": 4, "5-8": 8, "9+": float("inf")}

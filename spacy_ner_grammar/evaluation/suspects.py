@@ -33,7 +33,7 @@ _MAX_NAME_TOKENS = 12
 
 
 class Suspect(NamedTuple):
-    """A likely annotation error. docs/audit.md describes the fields."""
+    """A likely annotation error. docs/outputs.md describes the fields."""
 
     score: float
     kind: str

@@ -208,30 +208,46 @@ def _lexicon(vectors: Vectors) -> Tables:
 
 @dataclass(frozen=True, kw_only=True)
 class BemSettings(ModelSettings):
-    """The model of the `bem_ner` component. docs/bem_ner.md explains the settings."""
+    """The model of the `bem_ner` component."""
 
     name = "bem"
 
     # The embedding
     units: str = "characters"
+    """What is tagged: `characters`, or `words` for the Doc's tokens."""
     vectors: bool | None = None
+    """Whether to use the pretrained vectors. With null it does, if there are any."""
     character_width: int = 64
+    """The width of a character's learned embedding, or of a CNN over a word's. 0 leaves it out."""
     word_width: int = 96
+    """The width of the lexicon's matches. 0 leaves them out."""
     word_dropout: float = 0.15
+    """How often a vector is blanked in training."""
     input_width: int = 160
+    """The width that the input is projected to. 0 leaves it as it is."""
     # The three branches, and their fusion
     hidden_width: int = 192
+    """The width of the three branches that are fused."""
     window: int = 5
+    """The number of units that attention sees, which must be odd."""
     attention_width: int = 48
+    """The width of the attention's scorer."""
     boundary_tasks: bool = True
+    """Whether to have the two boundary encoders and their losses."""
     encoder: str = "lstm"
+    """The kind of those encoders: `lstm`, `gru` or `cnn`."""
     fused: Sequence[str] = BOUNDARIES
+    """The tasks whose features join the attention's. One that is left out keeps its loss."""
     fixed_fusion: Sequence[str] = ()
+    """Which of `attention` and the fused tasks keep a fusion weight of 1."""
     # The CRF
     hidden_dropout: float = 0.4
+    """The dropout before the boundary heads and the CRF."""
     scheme: str = "BMESO"
+    """The tags: `BIO`, `BIOS` or `BMESO`."""
     # Training
     averaging: float = 0.995
+    """The saved weights are a moving average with this decay. 0 saves the last."""
 
     @property
     def characters(self) -> bool:

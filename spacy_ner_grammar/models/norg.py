@@ -290,34 +290,52 @@ class NorG(Network):
 
 @dataclass(frozen=True, kw_only=True)
 class NorgSettings(ModelSettings):
-    """The model of the `norg` component. docs/norg.md explains the settings."""
+    """The model of the `norg` component."""
 
     name = "norg"
 
     # The input
     words: WordSettings
+    """The features of a word on its own: a `Words` block."""
     grammar: bool | None = None
+    """Whether to read grammar. With null it does, unless nothing before `norg` can give any."""
     lemma_stamp: bool = True
+    """Whether the input says if a token's lemma equals its form."""
     pos_width: int = 32
+    """The width of the part of speech's embedding. 0 leaves it out."""
     dep_width: int = 24
+    """The width of the dependency label's embedding."""
     dep_input: bool = True
+    """Whether the encoder gets that label too, and not only the arc."""
     grammar_dropout: float = 0.3
+    """The share of the training tokens whose grammar is blanked."""
     input_width: int = 192
+    """The width that the input is projected to. 0 leaves it as it is."""
     # The encoder
     encoder: str | None = "lstm"
+    """`lstm`, `gru`, `cnn`, or null for none."""
     hidden_width: int = 256
+    """The encoder's width, in both directions together."""
     depth: int = 1
+    """The encoder's number of layers."""
     # The graph layer
     graph: str | None = "attention"
+    """`attention`, `gcn`, `chebyshev`, or null for none. Only attention reads the arcs' labels."""
     graph_width: int = 64
+    """The graph layer's width in each direction."""
     n_heads: int = 8
+    """The number of attention heads."""
     directions: Sequence[str] = DIRECTIONS
+    """`down` is from head to dependent, and `up` is back."""
     skip: bool = True
+    """Whether the CRF also reads the encoder's output."""
     # The CRF
     hidden_dropout: float = 0.3
+    """The dropout before the CRF. `training.dropout` applies to the input."""
     scheme: str = "BMESO"
-    # Whether torch-geometric and pytorch-crf compute the attention and the loss
+    """The tags: `BIO`, `BIOS` or `BMESO`."""
     library_layers: bool = False
+    """Whether torch-geometric and pytorch-crf compute attention and loss. Weights load with either."""
 
     def fit(self, resources: Resources) -> tuple[Sizes, Tables]:
         """Fit the word features, and decide whether there is any grammar to read."""

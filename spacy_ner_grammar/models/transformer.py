@@ -174,10 +174,16 @@ def build_transformer(
     averaging: float = 0.0,
     learn_rate_scale: float = 1.0,
 ) -> Model:
-    """A Hugging Face encoder, or a trained pipeline's, as a `tok2vec`. docs/training.md has the settings.
+    """A Hugging Face encoder, or a trained pipeline's, as a `tok2vec`. Its table of word pieces never trains.
 
-    An encoder with fewer layers than `n_layers` keeps all that it has. Its top layer trains, however large
-    `frozen_layers` is.
+    name: a name or folder. From a trained pipeline it takes the encoder alone, so the labels may differ.
+    n_layers: the most layers to keep, from the lowest. Null keeps all.
+    frozen_layers: how many of the lowest do not train. The top one always does.
+    dropout: the encoder's own dropout.
+    mixed_precision: whether to train in bfloat16 where the processor has it.
+    int8: whether to predict in integers on an x86 CPU. The saved weights are floats.
+    averaging: the decay of the moving average of its weights, or 0 for none.
+    learn_rate_scale: its learning rate, as a multiple of the config's.
     """
     for setting, value in ("n_layers", n_layers or 0), ("frozen_layers", frozen_layers):
         if value < 0:

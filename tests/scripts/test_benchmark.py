@@ -1,11 +1,11 @@
 import json
 import shutil
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
-from scripts.benchmark import CellRecord, RunRecord, benchmark_rows, pack_counts, time_text, write_table
+from scripts.benchmark import CellRecord, RunRecord, benchmark_rows, pack_counts, write_table
 from scripts.runs import count
 from scripts.writing import f1_text, gain_text, mean_and_deviation, write_rows
 from spacy_ner_grammar.errors import InputError
@@ -27,13 +27,11 @@ def test_seeds_give_a_mean_and_a_spread_and_the_difference_is_paired():
     assert gain_text([uneven], [uneven]) == "+0.0 [0.0, 0.0]"
 
 
-def record(config, seed=0, correct=1, settings="a", day=1, scores=(0.5,), **fields):
+def record(config, seed=0, correct=1, settings="a", day=1):
     counts = [Counts(correct, predicted=correct, gold=2)] * 10
-    curve = [[10 * (i + 1), score] for i, score in enumerate(scores)]
-    fields = {"gpu": False, "parser_seconds": 0} | fields
     return RunRecord(
-        "dane", config, seed, f"c{day}", settings, f"2026-01-0{day}", cpu_seconds=10, peak_mb=1,
-        dev_curve=curve, f1={}, counts={"raw text": pack_counts(counts)}, **fields,
+        "dane", config, seed, f"c{day}", settings, f"2026-01-0{day}", gpu=False, cpu_seconds=10,
+        parser_seconds=0, peak_mb=1, dev_curve=[], f1={}, counts={"raw text": pack_counts(counts)},
     )  # fmt: skip
 
 
@@ -46,30 +44,18 @@ def row(folder, *records):
     return benchmark_rows(folder)[0]
 
 
-def test_training_time_runs_to_the_baselines_best_includes_our_parser_and_leaves_out_gpus():
-    ours, stock = record("default", scores=[0.5, 0.7, 0.9]), record("stock", scores=[0, 0, 0, 0.7, 0.6])
-    assert time_text([ours], [stock]) == "0.50×"
-    assert time_text([replace(ours, parser_seconds=20)], [stock]) == "1.00×"
-    assert (
-        time_text([ours, record("default", 1)], [stock, replace(stock, seed=1)])
-        == "0.50×; not reached in 1 of 2"
-    )
-    assert time_text([replace(ours, gpu=True)], [stock]) == ""
+def test_a_cell_has_the_seeds_of_the_newest_settings(tmp_path):
+    assert row(tmp_path, *(record("default", seed) for seed in range(3)))[3] == "66.7 ± 0.0 (3)"
+    new = [record("default", seed, correct=2, settings="b", day=2) for seed in range(2)]
+    assert row(tmp_path, new[0]) == ["`dane`", "raw text", "", "100.0", "", ""]
+    assert row(tmp_path, *new)[3] == "100.0 ± 0.0 (2)"
 
 
-def test_one_new_seed_never_hides_a_cell_of_three(tmp_path):
-    old = "66.7 ± 0.0 (3)<br><sub>c1</sub>"
-    assert row(tmp_path, *(record("default", seed) for seed in range(3)))[3] == old
-    new = [record("default", seed, correct=2, settings="b", day=2) for seed in range(3)]
-    assert row(tmp_path, new[0])[3] == f"100.0<br><sub>c2</sub><br>{old}"
-    assert row(tmp_path, *new)[3] == "100.0 ± 0.0 (3)<br><sub>c2</sub>"
-
-
-def test_a_gain_has_an_interval_only_where_the_baseline_has_counts(tmp_path):
-    summary = CellRecord("dane", "stock", "raw text", "c0", 1, 90.0)
-    (tmp_path / "c0.jsonl").write_text(json.dumps(asdict(summary)))
-    assert row(tmp_path, record("frozen", correct=2))[5] == "100.0<br>+10.0<br><sub>c1</sub>"
-    assert row(tmp_path, record("stock"))[5] == "100.0<br>+33.3 [33.3, 33.3]<br><sub>c1</sub>"
+def test_a_kept_cell_stands_until_its_model_has_a_run(tmp_path):
+    kept = CellRecord("dane", "stock", "raw text", "c0", 3, 90.0, 0.5)
+    (tmp_path / "baselines.jsonl").write_text(json.dumps(asdict(kept)))
+    assert row(tmp_path, record("transformer"))[2:] == ["90.0 ± 0.5 (3)", "", "", "66.7"]
+    assert row(tmp_path, record("stock"))[2] == "66.7"
 
 
 def test_the_table_in_the_docs_is_what_the_records_give(tmp_path):

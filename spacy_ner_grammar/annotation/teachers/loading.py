@@ -105,7 +105,7 @@ class TeacherDescription(NamedTuple):
     lang: str | None = None
     """Only a spaCy pipeline says its language."""
     component: str | None = None
-    """"norg", "bem_ner" or "tcaa", if it is one of ours, whether trained, exported or in a cascade."""
+    """`norg`, `bem_ner` or `tcaa`, if it is one of ours, whether trained, exported or in a cascade."""
     spans_key: str | None = None
     """The span group that holds its nested entities."""
 
