@@ -64,7 +64,10 @@ class EvaluationResult:
         return render_report(self._evaluation, model=model, data=data, other=other)
 
     def to_pandas(self, table: Literal["scores", "errors"] = "scores") -> "pandas.DataFrame":
-        """A row for each label's scores, or a row for each error. This needs pandas to be installed."""
+        """A row for each label's scores, with `f1_low` and `f1_high`, or with "errors" a row for each error.
+
+        This needs pandas to be installed.
+        """
         import pandas
 
         check_choice("table", table, ("scores", "errors"))
