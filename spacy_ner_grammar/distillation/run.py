@@ -97,6 +97,7 @@ def run_distillation(options: DistillationOptions) -> DistillationResult:
     if options.config not in VARIANTS:
         inputs.append(Path(options.config))
 
+    teachers = [_unaware_of_dev(options, path) for path in teachers]
     is_list = _are_lists(teachers)
 
     with run_folder(options, inputs):
@@ -159,6 +160,25 @@ def _like_teacher(
         options.train = unrefitted.train
         options.dev = unrefitted.dev if options.dev is None else options.dev
     return options
+
+
+def _unaware_of_dev(options: DistillationOptions, teacher: Path) -> Path:
+    """The teacher, or if it was refitted on the student's dev split, the run that held that split out.
+
+    Its silver labels would otherwise teach dev's names to the student, and so flatter the student's score.
+    """
+    origin = read_provenance(teacher) if is_pipeline(teacher) else None
+    if not (origin and origin.held_out and origin.held_out_dev in paths_among([options.dev])):
+        return teacher
+    if teacher.resolve().parent != origin.held_out.parent.parent:
+        # A copy may have gained rules or names since, which the first run lacks.
+        options.say(
+            f"Warning: {teacher} was trained on dev too, which flatters the student's score. "
+            f"Give other gold as --dev, or teach with {origin.held_out}."
+        )
+        return teacher
+    options.say(f"{teacher} was trained on dev too, so {origin.held_out} teaches in its place.")
+    return origin.held_out
 
 
 def _read_gold(options: DistillationOptions, nlp: Language) -> Splits:

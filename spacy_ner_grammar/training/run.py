@@ -24,6 +24,7 @@ from . import extending, fine_tuning
 from .base import added_component, credits, find_base
 from .config import build_config, check_config, choose_model, parser_config, set_path
 from .corpus import READER
+from .gazetteer import gather_names
 from .loop import train_loop, training_device
 from .options import RunOptions, TrainingOptions, paths_among
 from .result import BEST, CHECKPOINT, HISTORY, HistoryRow, TrainingResult, read_history, saved_row
@@ -100,8 +101,8 @@ def run_training(options: TrainingOptions) -> TrainingResult:
             fine_tuning.mark(splits.dev, labels)
 
         meta = _meta(options, base, trained)
-        run = Run(config, splits, options.folder, dict(options.overrides), meta, keep_last)
-        history = _train_and_refit(options, run, nlp) if refit else _train(options, run, nlp)
+        run = Run(config, _as_read(config, splits), options.folder, dict(options.overrides), meta, keep_last)
+        history = _train_and_refit(options, run, nlp, labels) if refit else _train(options, run, nlp)
         if added_component(options.folder / BEST) and not options.quiet:
             unseen = load_pipeline(options.folder / HELD_OUT / BEST if refit else options.folder / BEST)
             options.say(f"On dev:\n{extending.measure_changes(unseen, splits.dev)}")
@@ -141,6 +142,12 @@ def _uses_of_dev(options: TrainingOptions, splits: Splits, warnings: list[str]) 
     return keep_last, is_small_data and is_quick if options.refit is None else options.refit
 
 
+def _as_read(config: Config, splits: Splits) -> Splits:
+    """Our reader takes whole documents. Any other gets their sentences."""
+    is_ours = config["corpora"]["train"].get("@readers") == READER
+    return splits if is_ours else Splits(*map(sentences_of, splits))
+
+
 def _meta(options: TrainingOptions, base: Path | None, trained: Path | None) -> dict[str, Any]:
     """The entries of meta.json. They credit the data and the base, and record what `trained` has seen."""
     meta = {"name": options.model, "requirements": ["spacy-ner-grammar>=0.2.0"], **options.meta}
@@ -160,7 +167,7 @@ def _train_parser(options: TrainingOptions, splits: Splits, nlp: Language, base:
     return (folder / BEST).resolve()
 
 
-def _train_and_refit(options: TrainingOptions, run: Run, nlp: Language) -> list[HistoryRow]:
+def _train_and_refit(options: TrainingOptions, run: Run, nlp: Language, labels: set[str]) -> list[HistoryRow]:
     """Train twice: first to measure and calibrate on dev, and then on dev too.
 
     Returns the history of the first run, since only its scores are on unseen text.
@@ -176,9 +183,13 @@ def _train_and_refit(options: TrainingOptions, run: Run, nlp: Language) -> list[
     calibration = run.config["training"].get("before_to_disk") or {}
     if calibration.get("@callbacks") == "spacy_ner_grammar.calibrate.v1":
         set_path(run.config, calibration, "like", (first / BEST).resolve())
+    quiet = replace(options, quiet=True)
+    if options.names:
+        names = gather_names(quiet, everything.train, sorted(labels))
+        set_path(run.config, run.config["initialize"]["after_init"], "path", names.resolve())
     length = {"training.max_steps": steps, "training.eval_frequency": steps, "training.patience": 0}
     second = run._replace(splits=everything, fixed=run.fixed | length, keep_last=True)
-    _train(replace(options, quiet=True), second, nlp, is_refit=True)
+    _train(quiet, second, nlp, is_refit=True)
 
     # The second run's own scores are on text that it was trained on, so none of them is kept.
     meta = run.folder / BEST / "meta.json"
@@ -193,9 +204,6 @@ def _train_and_refit(options: TrainingOptions, run: Run, nlp: Language) -> list[
 def _train(options: TrainingOptions, run: Run, nlp: Language, *, is_refit: bool = False) -> list[HistoryRow]:
     """Train one config into its folder, or resume it, or find it done. Returns the history."""
     config, splits, folder = run.config, run.splits, run.folder
-    if config["corpora"]["train"].get("@readers") != READER and run.meta:
-        # Our reader takes whole documents. Any other gets their sentences.
-        splits = Splits(*map(sentences_of, splits))
     for name, file in zip(splits._fields, _SPLITS, strict=True):
         set_path(config, config["paths"], name, folder.resolve() / file)
     fit_schedule(config, splits.train, nlp, run.fixed)

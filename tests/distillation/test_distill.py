@@ -169,6 +169,24 @@ def test_a_nested_student_writes_where_its_teacher_does_and_keeps_its_gold(train
     assert nlp.get_pipe_config("tcaa")["set_ents"]
 
 
+@pytest.mark.slow
+def test_a_teacher_that_was_refitted_on_dev_does_not_teach_it(train, export, texts, tmp_path, monkeypatch):
+    data, dev = (export(f"{n}.jsonl", [example]) for n, example in enumerate(tiny.CORPORA["norg"][:2]))
+    options = ["--lang", "nb", "--base", "none", "--grammar", "none", "--refit"]
+    train(data, dev, "--output", tmp_path / "teacher", *options, *ONE_STEP)
+
+    def stop_at_labelling(teachers, *_, **__):
+        raise InputError(f"taught by {teachers[0].relative_to(tmp_path).parent.as_posix()}.")
+
+    monkeypatch.setattr(silver, "annotate", stop_at_labelling)
+    other_dev = export("other.jsonl", tiny.CORPORA["norg"][:1])
+    for given, expected in (None, "teacher/held-out"), (other_dev, "teacher"):
+        with pytest.raises(InputError, match=f"taught by {expected}\\."):
+            spacy_ner_grammar.distill(
+                tmp_path / "teacher/model-best", texts, output=tmp_path / "out", dev=given
+            )
+
+
 def test_names_are_swapped_within_their_label():
     nlp = spacy.blank("nb")
     docs = [tiny.gold_doc(nlp, *row) for row in tiny.CORPORA["norg"]]

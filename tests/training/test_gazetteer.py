@@ -79,3 +79,15 @@ def test_train_takes_lists_and_the_training_names_and_fine_tuning_keeps_them(exp
     names.write_text("name,label\nAlta,LOC\n")
     tuned = train(data, data, output=tmp_path / "tuned", from_model=first.path, names=names, **options)
     assert len(tuned.load().get_pipe("norg").learned.gazetteer) == 6
+
+
+@pytest.mark.slow
+def test_a_refit_adds_the_names_of_dev_and_the_scored_run_has_none_of_them(export, tmp_path):
+    data, dev = (export(f"{n}.jsonl", [example]) for n, example in enumerate(tiny.CORPORA["norg"][:2]))
+    options = {"lang": "nb", "base": "none", "grammar": "none", "names": "training", "refit": True}
+    result = train(data, dev, output=tmp_path / "out", overrides={"training.max_steps": 1}, **options)
+    in_train, in_dev = (len(entities) for _, entities in tiny.CORPORA["norg"][:2])
+    assert (
+        len(spacy.load(result.output / "held-out/model-best").get_pipe("norg").learned.gazetteer) == in_train
+    )
+    assert len(result.load().get_pipe("norg").learned.gazetteer) == in_train + in_dev
