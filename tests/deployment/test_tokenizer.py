@@ -1,4 +1,5 @@
 import re
+from itertools import product
 
 import pytest
 import spacy
@@ -62,3 +63,27 @@ def test_a_rule_that_can_split_letters_is_left_to_do_so(pattern, splits_letters)
     tokenizer = Tokenizer(Vocab(), infix_finditer=re.compile(pattern).finditer)
     skip_plain_words(tokenizer)
     assert (tokenizer.token_match is None) == splits_letters
+
+
+@pytest.mark.parametrize(
+    ("pattern", "steps_over_letters"),
+    [
+        (r"(?<=[0-9])(?:km|m)|\.+|(?<=[a-z])-(?=[a-z])", True),
+        (r"(?<=[a-z]\.)(?=[A-Z])", True),
+        (r"US\$|-", False),
+        (r"(?<=[0-9][a-z])m", False),
+        (r"(?<!-)m|-", False),
+        (r"-*m", False),
+        (r"(?:-|)(?=m\.)", False),
+        (r"(?u)-", False),
+    ],
+)
+def test_a_search_steps_over_letters_only_if_it_finds_the_same(pattern, steps_over_letters):
+    plain = re.compile(pattern).finditer
+    tokenizer = Tokenizer(Vocab(), infix_finditer=plain)
+    skip_plain_words(tokenizer)
+    assert (tokenizer.infix_finditer != plain) == steps_over_letters
+    for text in map("".join, product(["US", "$", "k", "m", "5", ".", "-"], repeat=4)):
+        assert [each.span() for each in tokenizer.infix_finditer(text)] == [
+            each.span() for each in plain(text)
+        ]
