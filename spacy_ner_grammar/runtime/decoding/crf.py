@@ -9,7 +9,7 @@ Throughout, emissions are (n_units, n_tags) with the sequences laid end to end, 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +71,18 @@ class TagScheme:
         return starts, ends, self.label[tags[starts]]
 
 
+# Up to here one product over all pairs of tags is quicker than several over the pairs that are allowed.
+_FEW_TAGS = 128
+
+
+def _sparing_product(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`rows @ weights`, where many rows have nothing but their first column, which is that of outside."""
+    result = rows[:, :1] * weights[0]
+    others = rows[:, 1:].any(axis=1)
+    result[others] = rows[others] @ weights
+    return result
+
+
 class Transitions:
     """A CRF's scores for one tag after another, in the forms that its dynamic programs read.
 
@@ -88,6 +100,39 @@ class Transitions:
         """The scores from each tag that can end to each that can start, and each row's least and greatest."""
         scores = self.scores[np.ix_(self._closing, self._opening)]
         return scores, scores.min(axis=1), scores.max(axis=1)
+
+    @computed_once
+    def _weights_between(self) -> np.ndarray:
+        return self.weights[np.ix_(self._closing, self._opening)]
+
+    @computed_once
+    def _within(self) -> list[tuple[slice, slice, np.ndarray]]:
+        """Each kind of step within an entity: every label's tags before and after it, and their weights."""
+        scheme = self.scheme
+        stride = (scheme.n_tags - 1) // len(scheme.begin)
+        steps = product([scheme.begin[0], scheme.middle[0]], sorted({scheme.middle[0], scheme.end[0]}))
+        pairs = [(slice(before, None, stride), slice(after, None, stride)) for before, after in steps]
+        return [(before, after, self.weights[before, after].diagonal().copy()) for before, after in pairs]
+
+    def forwards(self, alpha: np.ndarray) -> np.ndarray:
+        """`alpha @ weights`, without the pairs of tags that the scheme forbids. Both are (n, n_tags)."""
+        if self.scheme.n_tags <= _FEW_TAGS:
+            return alpha.dot(self.weights)
+        arriving = np.zeros_like(alpha)
+        arriving[:, self._opening] = _sparing_product(alpha[:, self._closing], self._weights_between)
+        for before, after, weights in self._within:
+            arriving[:, after] += alpha[:, before] * weights
+        return arriving
+
+    def backwards(self, beta: np.ndarray) -> np.ndarray:
+        """`beta @ weights.T`, in the same way."""
+        if self.scheme.n_tags <= _FEW_TAGS:
+            return beta.dot(self.weights.T)
+        leaving = np.zeros_like(beta)
+        leaving[:, self._closing] = _sparing_product(beta[:, self._opening], self._weights_between.T)
+        for before, after, weights in self._within:
+            leaving[:, before] += beta[:, after] * weights
+        return leaving
 
     def best_arrivals(self, best: np.ndarray) -> np.ndarray:
         """Viterbi's step: for each tag, the highest sum of an earlier tag's `best` and their transition.
@@ -203,24 +248,25 @@ class Lattice:
 
     @computed_once
     def _sweeps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Scaled forward-backward: alpha, beta, the scales, and emission times beta over the scale."""
+        """Scaled forward-backward: alpha, beta, the scales, and emission times beta over the scale.
+
+        Their rows are in the order of the steps, and `_unsort` has each unit's.
+        """
         scores = self._scores[self._order]
         weights = np.exp(np.maximum(scores, FLOOR, out=scores, where=np.isfinite(scores)))
         alpha = weights.copy()
         scales = alpha.sum(axis=1, keepdims=True)
         alpha /= scales
         for before, now in self._steps:
-            step = alpha[before].dot(self._transitions.weights)
+            step = self._transitions.forwards(alpha[before])
             step *= weights[now]
             np.divide(step, np.add.reduce(step, axis=1, keepdims=True, out=scales[now]), out=alpha[now])
         weights /= scales
         beta = np.ones_like(alpha)
-        backwards = self._transitions.weights.T
         for before, now in reversed(self._steps):
-            (weights[now] * beta[now]).dot(backwards, out=beta[before])
+            beta[before] = self._transitions.backwards(weights[now] * beta[now])
         weights *= beta
-        rows = self._unsort
-        return alpha.take(rows, 0), beta.take(rows, 0), scales.take(rows, 0), weights.take(rows, 0)
+        return alpha, beta, scales, weights
 
     def log_partition(self) -> float:
         """The log of the summed weight of all sequences, added up over the batch."""
@@ -232,20 +278,21 @@ class Lattice:
 
     @computed_once
     def _marginals(self) -> np.ndarray:
-        return self._sweeps[0] * self._sweeps[1]
+        return (self._sweeps[0] * self._sweeps[1]).take(self._unsort, axis=0)
 
     def transition_counts(self) -> np.ndarray:
         """How often each transition is expected in the batch, (n_tags, n_tags)."""
         alpha, _, _, onward = self._sweeps
         rows = np.delete(np.arange(len(alpha)), self.last)
-        return self._transitions.weights * (alpha[rows].T @ onward[rows + 1])
+        return self._transitions.weights * (alpha[self._unsort[rows]].T @ onward[self._unsort[rows + 1]])
 
     def next_probability(self, rows: np.ndarray, tags: np.ndarray, next_tags: np.ndarray) -> np.ndarray:
         """P(the next unit takes next_tags[i] | unit rows[i] takes tags[i]); zero at a sequence's end."""
         _, beta, _, onward = self._sweeps
         inner = self.last[self.last.searchsorted(rows)] != rows
-        weight = self._transitions.weights[tags, next_tags] * onward[rows + inner, next_tags] * inner
-        return np.divide(weight, beta[rows, tags], out=weight, where=weight > 0)
+        here, there = self._unsort[rows], self._unsort[rows + inner]
+        weight = self._transitions.weights[tags, next_tags] * onward[there, next_tags] * inner
+        return np.divide(weight, beta[here, tags], out=weight, where=weight > 0)
 
 
 # A unit is taken to be outside if joining it to a possible entity costs this much, in log-probability.
