@@ -95,13 +95,16 @@ def split_tokens(doc: Doc, offsets: Iterable[int]) -> None:
 
 def split_off_invisible(doc: Doc, fragments: Iterable[tuple[int, int]]) -> None:
     """Cut tokens where only invisible characters lie between a fragment's edge and its token's."""
-    text, cuts = doc.text, []
+    cuts = []
     for start, end in fragments:
         span = doc.char_span(start, end, alignment_mode="expand")
         assert span is not None
-        margins = (start, text[span.start_char : start]), (end, text[end : span.end_char])
-        cuts += [edge for edge, margin in margins if margin and not visible(margin)]
-    split_tokens(doc, cuts)
+        if (span.start_char, span.end_char) != (start, end):
+            text, first = span.text, span.start_char
+            margins = (start, text[: max(0, start - first)]), (end, text[end - first :])
+            cuts += [edge for edge, margin in margins if margin and not visible(margin)]
+    if cuts:
+        split_tokens(doc, cuts)
 
 
 for _side, _name in EXTENSIONS.items():

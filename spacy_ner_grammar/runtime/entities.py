@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
+import numpy as np
 from spacy.attrs import ENT_IOB, ENT_TYPE
 from spacy.language import Language
 from spacy.tokens import Doc, Span, SpanGroup
@@ -210,6 +211,10 @@ def write_entities(
     return whole
 
 
+_OUTSIDE = np.array([[2, 0]], dtype=np.uint64)
+"""The ENT_IOB and ENT_TYPE of a token that is in no entity."""
+
+
 def blocked_tokens(doc: Doc) -> list[int]:
     """The tokens that `doc.set_ents(..., blocked=...)` keeps out of entities."""
     tags, labels = doc.to_array([ENT_IOB, ENT_TYPE]).T
@@ -224,8 +229,7 @@ def write_ents(
     A span that scores above `replace_threshold` takes the place of the earlier entities that it overlaps.
     With `overwrite`, they all go.
     """
-    has_entities = BEGIN in doc.to_array([ENT_IOB]).tolist()
-    earlier, blocked = (doc.ents, blocked_tokens(doc)) if has_entities else ((), [])
+    earlier, blocked = (doc.ents, blocked_tokens(doc)) if doc.has_annotation(ENT_IOB) else ((), [])
     kept = {} if overwrite else {i: span for span in earlier for i in range(span.start, span.end)}
     taken = set(blocked)
     added = []
@@ -238,6 +242,12 @@ def write_ents(
                 del kept[i]
             taken.update(tokens)
             added.append(span)
+    if not earlier and not blocked:
+        # This takes a third of the time that `set_ents` does to mark the other tokens.
+        doc.from_array([ENT_IOB, ENT_TYPE], _OUTSIDE.repeat(len(doc), axis=0))
+        if added:
+            doc.set_ents(added, default="unmodified")
+        return
     if gone := [span for span in earlier if span.start not in kept]:
         # spaCy would hand their ids on to the entities that take their place.
         same = set(map(entity_of, added))

@@ -62,4 +62,6 @@ class Thresholds(NamedTuple):
 
 def read_thresholds(setting: ThresholdSetting, usual: float = 0.0) -> Thresholds:
     """The thresholds that a setting gives. If it has no number for all labels, the rest get `usual`."""
+    if isinstance(setting, float) and 0 <= setting <= 1:  # The usual case, which is asked about for each Doc.
+        return Thresholds(setting, {})
     return Thresholds(usual, {}).changed(setting)

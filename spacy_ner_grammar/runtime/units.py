@@ -91,10 +91,11 @@ class Units:
         words = self._with_invisible()
         self.has_invisible = bool(words)
         if words:
-            edges = {key: _invisible_edges(word) for key, word in words.items()}
-            keys = self._columns[ORTH].view(np.uint64).tolist()
-            before, after = np.array([edges.get(key, (0, 0)) for key in keys]).T
-            starts, ends = starts + before, ends - after
+            keys = self._columns[ORTH].view(np.uint64)
+            tokens = np.isin(keys, np.array(list(words), dtype=np.uint64)).nonzero()[0]
+            margins = np.zeros((len(keys), 2), dtype=np.int64)
+            margins[tokens] = [_invisible_edges(words[key]) for key in keys[tokens].tolist()]
+            starts, ends = starts + margins[:, 0], ends - margins[:, 1]
             is_unit &= starts < ends
         self.tokens = is_unit.nonzero()[0]
         self.firsts = self.tokens.searchsorted(self.first_tokens)
@@ -271,8 +272,8 @@ def _runs(starts: list[int], lengths: list[int]) -> np.ndarray:
     """`lengths[i]` indices from `starts[i]`, for each i in turn."""
     if len(starts) == 1:
         return np.arange(starts[0], starts[0] + lengths[0])
-    ends = np.cumsum(lengths)
-    return np.arange(ends[-1]) + np.repeat(starts - ends + lengths, lengths)
+    shifts = [start - first for start, first in zip(starts, accumulate(lengths, initial=0), strict=False)]
+    return np.arange(sum(lengths)) + np.array(shifts).repeat(lengths)
 
 
 def read_units(windows: list[Window]) -> np.ndarray:
@@ -280,8 +281,10 @@ def read_units(windows: list[Window]) -> np.ndarray:
     return _runs([window.read.start for window in windows], [len(window.read) for window in windows])
 
 
-def _kept(windows: list[Window]) -> tuple[np.ndarray, np.ndarray]:
+def _kept(windows: list[Window]) -> tuple[np.ndarray | slice, np.ndarray]:
     """Which of a batch's rows are kept, and their units."""
+    if all(read == keep for read, keep in windows):
+        return slice(None), read_units(windows)
     lengths = [len(window.keep) for window in windows]
     firsts = accumulate((len(window.read) for window in windows), initial=0)
     rows = [first + keep.start - read.start for (read, keep), first in zip(windows, firsts, strict=False)]
