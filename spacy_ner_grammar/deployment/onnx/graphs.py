@@ -31,6 +31,7 @@ from .layers import (
     has_ranked_attention,
     own_attention,
 )
+from .narrowing import narrowed
 from .tracing import Function, replaced, trace
 
 # Below this many weights, scaling a layer's input costs more than integers save.
@@ -56,20 +57,30 @@ def _score(network: Network, batch: dict[str, Any]) -> dict[str, Tensor]:
     return network(Batch(**batch)).named()
 
 
-class _WordLevels(nn.Module):
-    """`Input.project_words` in integers, with its result as a whole number of steps."""
+def _whole_steps(rows: Tensor, step: float) -> Tensor:
+    return (rows / step).round().clamp(-INPUT_LEVELS, INPUT_LEVELS).to(torch.int8)
 
-    def __init__(self, input: Input, step: float) -> None:
+
+def _attributes_in_integers(name: str, layer: nn.Module) -> nn.Module | None:
+    is_attributes = isinstance(layer, HashEmbedding) and name == "attributes"
+    return IntegerTable(layer.weight, hashed=True) if is_attributes else None
+
+
+class _WordLevels(nn.Module):
+    """`Input.project_words` in integers and then `narrowing`, with the result as a whole number of steps."""
+
+    def __init__(self, input: Input, narrowing: nn.Module, step: float) -> None:
         super().__init__()
-        self.words, self.step = input.words, step
+        self.words = replaced(input.words, _attributes_in_integers)
+        self.narrowing, self.step = narrowing, step
         self.projection: nn.Module = input.projection
         if isinstance(input.projection, nn.Linear):
             weight = input.projection.weight[:, : input.words.width]
             self.projection = IntegerLinear(weight, input.projection.bias)
 
     def forward(self, words: dict[str, Tensor]) -> dict[str, Tensor]:
-        levels = self.projection(torch.cat(self.words(Words(**words)), dim=1)) / self.step
-        return {"projected": levels.round().clamp(-INPUT_LEVELS, INPUT_LEVELS).to(torch.int8)}
+        projected = self.projection(torch.cat(self.words(Words(**words)), dim=1))
+        return {"projected": _whole_steps(self.narrowing(projected), self.step)}
 
 
 def _score_from_levels(network: Network, batch: dict[str, Tensor], *, step: float) -> dict[str, Tensor]:
@@ -103,7 +114,9 @@ def _with_matches(batch: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return batch | stand_ins
 
 
-def _run(network: Network, batch: dict[str, np.ndarray]) -> tuple[list[str], dict[str, float]]:
+def _run(
+    network: Network, score: Function, batch: dict[str, np.ndarray]
+) -> tuple[list[str], dict[str, float]]:
     """The names of the network's outputs, and the largest input of each recurrent layer, by its name."""
     peaks: dict[str, float] = {}
 
@@ -114,7 +127,7 @@ def _run(network: Network, batch: dict[str, np.ndarray]) -> tuple[list[str], dic
     for name, layer in watched.named_modules():
         if isinstance(layer, Bidirectional):
             layer.register_forward_pre_hook(partial(note, name))
-    scores = _score(watched, {name: torch.from_numpy(array) for name, array in batch.items()})
+    scores = score(watched, {name: torch.from_numpy(array) for name, array in batch.items()})
     return list(scores), peaks
 
 
@@ -129,8 +142,6 @@ def _in_floats(name: str, layer: nn.Module) -> nn.Module | None:
 def _in_integers(name: str, layer: nn.Module, peaks: dict[str, float]) -> nn.Module | None:
     if isinstance(layer, Bidirectional) and isinstance(layer.ahead, nn.LSTM):
         return IntegerLstm(layer, _HEADROOM * peaks[name])
-    if isinstance(layer, HashEmbedding) and name == "input.words.attributes":
-        return IntegerTable(layer.weight, hashed=True)
     # The input's layers are applied in parts, or to no rows at all.
     if type(layer) is nn.Linear and layer.weight.numel() >= _LEAST_WEIGHTS and not name.startswith("input."):
         return IntegerLinear(layer.weight, layer.bias)
@@ -144,16 +155,19 @@ def network_graphs(shim: ModelShim, sample: list[Doc], *, int8: bool) -> dict[st
     `sample` is several Docs of varied words, which set the range of an 8-bit LSTM.
     """
     words, batch = _example(shim, sample)
-    outputs, peaks = _run(shim.network, batch)
-    network = replaced(shim.network, partial(_in_integers, peaks=peaks) if int8 else _in_floats)
+    network = shim.network
     projector: nn.Module = network
     project: Function = _project
     score: Function = _score
     if int8 and words:
-        step = _HEADROOM * float(np.abs(batch["projected"]).max()) / INPUT_LEVELS
-        projector, project = _WordLevels(network.input, step), _WordLevels.forward
+        narrowing, network = narrowed(network, Batch(**batch).map(torch.from_numpy))
+        rows = narrowing(torch.from_numpy(batch["projected"]))
+        step = _HEADROOM * rows.abs().max().item() / INPUT_LEVELS
+        projector, project = _WordLevels(shim.network.input, narrowing, step), _WordLevels.forward
         score = partial(_score_from_levels, step=step)
-        batch["projected"] = batch["projected"].astype(np.int8)
+        batch["projected"] = _whole_steps(rows, step).numpy()
+    outputs, peaks = _run(network, score, batch)
+    network = replaced(network, partial(_in_integers, peaks=peaks) if int8 else _in_floats)
     graphs = {NETWORK: trace(network, score, _with_matches(batch), outputs, ragged=("mask",))}
     if words:
         graphs[WORDS] = trace(projector, project, words, ["projected"], ragged=("spelling", "spelled"))
