@@ -185,20 +185,33 @@ _LONGEST_ACRONYM = 4
 
 @dataclass(frozen=True, kw_only=True)
 class WordSettings:
-    """The settings of `spacy_ner_grammar.Words.v2`, which docs/norg.md explains."""
+    """The features of a word on its own, for `norg` and `tcaa`."""
 
     vectors: bool | None = None
+    """Whether to read the pipeline's fixed word vectors. With null it does, if there are any."""
     parts: bool = True
+    """Whether a word with no vector takes those of its longest known beginning and ending."""
     lowercase: bool = False
+    """Whether words are looked up and spelled in lower case."""
     normalise: bool = True
+    """Whether to compose accents (NFC), and also look a word's vector up with a capital."""
     attributes: Sequence[str] = ("LOWER", "PREFIX", "SUFFIX", "SHAPE")
+    """Those of `LOWER`, `PREFIX`, `SUFFIX`, `SHAPE` and `ORTH` that get learned, hashed embeddings."""
     attribute_width: int = 32
+    """The width of those embeddings."""
     n_rows: int = 32768
+    """The rows of the table that they share."""
     character_width: int = 96
+    """The width of a CNN over a word's first and last seven characters. 0 leaves it out."""
     word_dropout: float = 0.3
+    """How often each of these parts is blanked in training."""
     pieces: str | None = None
+    """The transformer for subword embeddings, by name or folder. It needs a Unigram `tokenizer.json` and
+    `model.safetensors`. The default configs name `FacebookAI/xlm-roberta-base`."""
     piece_width: int = 192
+    """How many principal components of its vectors to keep."""
     n_pieces: int = 65536
+    """The most subwords to keep."""
 
     def __post_init__(self) -> None:
         for name in self.attributes:
