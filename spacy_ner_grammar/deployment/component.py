@@ -2,23 +2,22 @@
 
 import random
 import string
-import sys
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from spacy.tokens import Doc
-from spacy.util import get_lang_class
 from spacy.vocab import Vocab
 from thinc.api import Model
 
 from ..pipeline.base import EntityPipe
 from ..runtime.decoding.decoders import BoundaryDecoder, FlatDecoder
-from ..runtime.exported.model import CRF_TABLES, TRANSFORMER, Parts, describe_features
+from ..runtime.exported.model import CRF_TABLES, TRANSFORMER, WORDS, Parts, describe_features
 from ..runtime.features.reader import MAX_WORDS
 from ..runtime.features.subwords import WORD_START
 from ..runtime.features.words import pack_vectors
+from .common_words import add_common_words, lexicon_characters, stop_words
 from .onnx.graphs import find_transformer, network_graphs, transformer_graph
 
 _SETTINGS = "spans_key", "threshold", "overwrite", "replace_threshold", "inside_token", "set_ents"
@@ -41,10 +40,7 @@ def _public_words(vocab: Vocab, tables: dict[str, np.ndarray]) -> list[list[str]
     lists = [[strings[key] for key in vocab.vectors.key2row if key in strings]]
     if "piece_names" in tables:
         lists.append(tables["piece_names"].tobytes().decode().replace(WORD_START, "").split())
-    if "lexicon_keys" in tables:
-        # The key of a single character is its code point.
-        keys = tables["lexicon_keys"][tables["lexicon_ranks"].argsort(kind="stable")]
-        lists.append([chr(key) for key in keys.tolist() if 0 < key <= sys.maxunicode])
+    lists.append(lexicon_characters(tables))
     return [found for words in lists if (found := [word for word in words if word.strip()])]
 
 
@@ -55,7 +51,7 @@ def _sample(vocab: Vocab, tables: dict[str, np.ndarray]) -> list[Doc]:
     words, punctuation, numbers, the pretrained tables' words, and invented words that stand in for names.
     """
     draw = random.Random(0)
-    common = sorted(filter(str.strip, get_lang_class(vocab.lang or "xx").Defaults.stop_words))
+    common = stop_words(vocab)
     parts = common or list(string.ascii_lowercase)
     common += [*string.punctuation, *"«»“”’–—…。，、", *(str(3**power) for power in range(12))]
     rare = ["".join(draw.choices(parts, k=draw.randint(2, 4))) for _ in range(_N_SAMPLE_WORDS)]
@@ -105,4 +101,6 @@ def export_component(pipe: EntityPipe, *, int8: bool, own_vectors: bool) -> Part
         if pipe.model.tok2vec is not None:
             _add_transformer(parts, pipe.model.tok2vec, int8=int8)
         parts.graphs |= network_graphs(shim, _sample(pipe.vocab, shim.tables), int8=network_int8)
+    if WORDS in parts.graphs and TRANSFORMER not in parts.graphs:
+        add_common_words(parts, pipe.vocab, shim.cfg.get("n_vectors", 0))
     return parts

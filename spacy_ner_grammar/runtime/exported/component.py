@@ -1,16 +1,17 @@
 """The spaCy component that `export` puts in the place of `norg`, `bem_ner` or `tcaa`."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import srsly
 from spacy.language import Language
 from spacy.pipeline import Pipe
 from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc
 from spacy.util import minibatch
-from spacy.vocab import Vocab
 
 from ...errors import InputError, check_choice
 from ..candidates import Candidates
@@ -20,7 +21,7 @@ from ..gazetteer import NameRow
 from ..gold import score_ents, score_spans
 from ..learned import Learned, reading
 from ..thresholds import ThresholdSetting
-from .model import MANIFEST, ExportedModel, Parts
+from .model import COMMON_WORDS, MANIFEST, ExportedModel, Parts
 
 PACKAGE = __name__.partition(".")[0]
 """A wheel has a copy of the runtime under its own name, and so has factories that clash with no other's."""
@@ -61,8 +62,9 @@ class PredictingPipe(Pipe):
 class ExportedPipe(PredictingPipe):
     """An exported `norg`, `bem_ner` or `tcaa`. It is empty until it is given its parts or loaded."""
 
-    def __init__(self, vocab: Vocab, name: str, *, kind: str, n_threads: int, **settings: Any) -> None:
-        self.vocab = vocab
+    def __init__(self, nlp: Language, name: str, *, kind: str, n_threads: int, **settings: Any) -> None:
+        self.vocab = nlp.vocab
+        self._tokenizer = nlp.tokenizer if isinstance(nlp.tokenizer, Tokenizer) else None
         self.name = name
         self.cfg = settings
         self.decoder = _DECODERS[kind](name, self.cfg)
@@ -123,6 +125,17 @@ class ExportedPipe(PredictingPipe):
         # A string that is first added inside nlp.memory_zone() vanishes with it.
         for label in self.labels:
             self.vocab.strings.add(label)
+        self._prepare_tokenizer(parts.tables.get(COMMON_WORDS))
+
+    def _prepare_tokenizer(self, common_words: np.ndarray | None) -> None:
+        """Enlarge the tokenizer's cache and put the common words in it, which no memory zone would."""
+        if self._tokenizer is None:
+            return
+        self._tokenizer.max_cache_size = max(self._tokenizer.max_cache_size, _TOKENIZER_CACHE)
+        if common_words is not None:
+            # spaCy caches nothing in the rest of a text once it has met one of its special cases.
+            words = filterfalse(self._tokenizer.rules.__contains__, common_words.tobytes().decode().split())
+            self._tokenizer(" ".join(words))
 
     def _restore(self, read: Callable[[str], bytes], folder: str) -> Self:
         parts = Parts.from_files(read, folder)
@@ -183,9 +196,7 @@ def make_exported(
     check_choice("set_ents", set_ents, (True, False) if kind == "nested" else (None,))
     if n_threads < 1:
         raise InputError(f"n_threads is {n_threads}, but must be at least 1")
-    if isinstance(nlp.tokenizer, Tokenizer):
-        nlp.tokenizer.max_cache_size = max(nlp.tokenizer.max_cache_size, _TOKENIZER_CACHE)
     settings = {"spans_key": spans_key, "threshold": threshold, "overwrite": overwrite}
     optional = {"replace_threshold": replace_threshold, "inside_token": inside_token, "set_ents": set_ents}
     settings |= {key: value for key, value in optional.items() if value is not None}
-    return ExportedPipe(nlp.vocab, name, kind=kind, n_threads=n_threads, **settings)
+    return ExportedPipe(nlp, name, kind=kind, n_threads=n_threads, **settings)

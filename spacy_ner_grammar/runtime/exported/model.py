@@ -29,6 +29,8 @@ from .transformer import ExportedTransformer
 FORMAT_VERSION = 1
 MANIFEST, TABLES = "export.json", "tables.npz"
 WORDS, NETWORK, TRANSFORMER = "words.onnx", "network.onnx", "transformer.onnx"
+READY_KEYS, READY_ROWS, COMMON_WORDS = "ready_keys", "ready_rows", "common_words"
+"""The tables with which the word cache and the tokenizer's cache start. An export may have none of them."""
 
 
 @dataclass
@@ -191,6 +193,8 @@ class ExportedModel:
         description, tables = parts.description, parts.tables
         self.features = restore_features(description["features"], tables)
         self.features.cache = WordCache(description["cached_words"])
+        if READY_KEYS in tables:
+            self.features.cache.start_with(tables[READY_KEYS], tables[READY_ROWS])
         self._graphs = {name: Graph(data, n_threads) for name, data in parts.graphs.items()}
         self.transformer = None
         if TRANSFORMER in parts.graphs:
@@ -204,18 +208,19 @@ class ExportedModel:
     def __reduce__(self) -> tuple:
         return ExportedModel, (self.parts, self._n_threads)
 
-    def _project(self, words: Words[np.ndarray]) -> np.ndarray:
+    def project(self, words: Words[np.ndarray]) -> np.ndarray:
+        """The rows of these words for the cache."""
         return self._graphs[WORDS](words.named())["projected"]
 
     def score(self, units: Units, narrow: Narrow | None = None) -> Scores[np.ndarray]:
         """The scores of all the units."""
 
         def score_batch(windows: list[Window]) -> Scores[np.ndarray]:
-            batch = self.features.batch(units, windows, self._project)
+            batch = self.features.batch(units, windows, self.project)
             if self.transformer:
                 batch.encoded = self.transformer(units, windows)
             scores = Scores(**self._graphs[NETWORK](vars(batch)))
             return narrow(scores) if narrow else scores
 
-        self.features.cache_words(units, self._project)
+        self.features.cache_words(units, self.project)
         return score_in_windows(units, self.features.windowing, score_batch)

@@ -59,6 +59,12 @@ class WordCache:
     def __reduce__(self) -> tuple:
         return WordCache, (self.max_words,)
 
+    def start_with(self, keys: np.ndarray, rows: np.ndarray) -> None:
+        """Hold these words and no others. keys: (n_words,). rows: (n_words, width)."""
+        table = _Table(rows[0], self.max_words)
+        table.add(keys.tolist(), rows)
+        self._table = table
+
     def rows(self, keys: np.ndarray, compute: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """keys: (n_units,), to (n_units, width). `compute` gives the rows for some of the units."""
         table = self._table
