@@ -15,7 +15,7 @@ FACTORIES = ("norg", "bem_ner", "tcaa")
 KEYS = {"norg": "norg", "bem_ner": "bem_ner", "tcaa": "sc"}
 OPTIONS = {"norg": "norg", "bem_ner": "bem", "tcaa": "tcaa"}  # What --model calls each.
 ARCHITECTURES = {"norg": "NorG", "bem_ner": "BEM", "tcaa": "TCAA"}
-VERSIONS = {"norg": 2, "bem_ner": 2, "tcaa": 3}
+VERSIONS = {"norg": 2, "bem_ner": 2, "tcaa": 4}
 LANGS = {"norg": "nb", "bem_ner": "zh", "tcaa": "en"}
 
 # An entity is its label and the text of each fragment.
@@ -50,6 +50,7 @@ MODELS = {
         "words": _WORDS,
         "span_width": 8,
         "mlp_predictor": True,
+        "band": 4,
         "grid_width": 6,
         "triaffine_width": 4,
         "rank": 4,

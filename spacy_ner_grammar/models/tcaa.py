@@ -13,17 +13,14 @@ It extends W2NER (Li et al. 2022) with the triaffine attention of Yuan et al. (2
 A cell above the diagonal is a link: it says that j follows i in some entity. A cell on or below it gives the
 type of an entity from j to i. An entity is a path of links, which runtime/decoding/paths.py finds.
 
-Only a band around the diagonal is computed. Row i holds the cells (i, j) with j - i in `offsets`, a run of
-whole numbers around zero, so a grid is (n_units, n_offsets, width), with the sentences laid end to end. On
-one side of the band, column w of row i is the span between unit i and the unit w steps away.
-
-`SpanScorer` and `NeighbourLoss` are not in the paper, and the default model has them in the place of
-equations 2 to 13. docs/tcaa.md lists the departures.
+tcaa_grid.py has the paper's layers. The default model runs them near the diagonal alone, where they refine
+the cells of a cheaper predictor, which is in tcaa_spans.py. docs/tcaa.md lists the departures.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -33,7 +30,7 @@ from ..errors import InputError
 from ..layers.embeddings import Input
 from ..layers.encoders import Encoder
 from ..layers.network import Head, Network
-from ..layers.sequences import Sequences, take
+from ..layers.sequences import Sequences
 from ..runtime.arrays import Batch, Scores, Targets
 from ..runtime.decoding.paths import IGNORED
 from ..runtime.features.grammar import SubtreeFeatures
@@ -41,301 +38,28 @@ from ..runtime.features.reader import FeatureReader
 from ..runtime.features.words import WordFeatures, WordSettings
 from .adapter import ModelSettings, Resources, Sizes, Tables, register_architecture
 from .table import register_model
+from .tcaa_grid import Grid, Side
+from .tcaa_spans import NeighbourLoss, SpanScorer
 from .words import FirstWordSettings, fit_words, reads_words, word_embedding
 
 _BATCH_CELLS = 16_384
-_DISTANCE_BOUNDS = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64)
-_N_BUCKETS, _NEIGHBOUR_WIDTH = 2048, 48
 
 
-# The grid
+class Logits(NamedTuple):
+    """The logits of the cells on both sides of the diagonal."""
+
+    types: Tensor
+    """(n_units, max_width, 1 + n_labels): types[i, w] is the entity from unit i - w to unit i."""
+    links: Tensor | None
+    """(n_units, max_step, 2): links[i, s] joins unit i to unit i + s + 1. None if the head needs no links."""
 
 
-class ConditionalLayerNorm(nn.Module):
-    """Equation 2: G_ij = gain(h_i) ⊙ norm(h_j) + shift(h_i).
-
-    With a `narrow_width`, h_j is first projected to that.
-    """
-
-    def __init__(self, input_width: int, narrow_width: int | None) -> None:
-        super().__init__()
-        self.is_narrow = narrow_width is not None
-        self.width = narrow_width or input_width
-        self.projections = nn.Linear(input_width, (3 if self.is_narrow else 2) * self.width)
-
-    def forward(self, x: Tensor, columns: Tensor) -> Tensor:
-        """x: (n_units, input_width), columns: (n_units, n_offsets); to (n_units, n_offsets, width)."""
-        parts = self.projections(x).split(self.width, dim=1)
-        gain, shift, content = parts if self.is_narrow else (*parts, x)
-        content = take(F.layer_norm(content, content.shape[1:]), columns)
-        return torch.addcmul(shift[:, None], 1 + gain[:, None], content)
-
-
-class CellEmbedding(nn.Module):
-    """Joins each cell to embeddings of its distance and region, and maps it to the grid's width."""
-
-    def __init__(self, input_width: int, width: int, embedding_width: int = 16) -> None:
-        super().__init__()
-        self.distance = nn.Embedding(2 * len(_DISTANCE_BOUNDS) + 1, embedding_width)
-        self.region = nn.Embedding(3, embedding_width)
-        # One map of the joined vector, split in two so that a column's part is computed once.
-        self.cell = nn.Linear(input_width, width, bias=False)
-        self.place = nn.Linear(2 * embedding_width, width)
-
-    def forward(self, grid: Tensor, offsets: Tensor) -> Tensor:
-        """grid: (n_units, n_offsets, input_width), offsets: (n_offsets,); to (n_units, n_offsets, width)."""
-        steps = (offsets.abs()[:, None] >= offsets.new_tensor(_DISTANCE_BOUNDS)).sum(dim=1)
-        distance = self.distance(len(_DISTANCE_BOUNDS) + offsets.sign() * steps)
-        place = self.place(torch.cat([distance, self.region(offsets.sign() + 1)], dim=1))
-        return F.gelu(self.cell(grid) + place)
-
-
-class BandConvolution(nn.Module):
-    """A dilated 3 x 3 convolution of the grid, with GELU and a residual."""
-
-    def __init__(self, width: int, dilation: int, *, depthwise: bool) -> None:
-        super().__init__()
-        self.square = nn.Conv2d(width, width, 3, dilation=dilation, groups=width if depthwise else 1)
-        self.dilation = dilation
-
-    def forward(self, band: Tensor, inside: Tensor) -> Tensor:
-        """band: (n_sequences, max_length, n_offsets, width), zero where inside: (..., 1) is false."""
-        # Each row of the band starts one column further right, which shears the 3 x 3 kernel into 3 x 5.
-        rows = self.square.weight.unbind(2)
-        kernel = torch.stack([F.pad(row, (2 - i, i)) for i, row in enumerate(rows)], dim=2)
-        mixed = F.conv2d(
-            band.permute(0, 3, 1, 2),
-            kernel,
-            self.square.bias,
-            padding=(self.dilation, 2 * self.dilation),
-            dilation=self.dilation,
-            groups=self.square.groups,
-        )
-        return torch.addcmul(band, F.gelu(mixed.permute(0, 2, 3, 1)), inside)
-
-
-class Grid(nn.Module):
-    """The grid G and its convolutions Q (equations 2 to 4).
-
-    With `chained`, a convolution reads the output of the one before it. Without, all read the cells.
-    """
-
-    def __init__(
-        self,
-        input_width: int,
-        width: int,
-        *,
-        dilations: Sequence[int],
-        depthwise: bool,
-        chained: bool,
-        narrow_norm: bool,
-    ) -> None:
-        super().__init__()
-        self.chained = chained
-        self.norm = ConditionalLayerNorm(input_width, width if narrow_norm else None)
-        self.embedding = CellEmbedding(self.norm.width, width)
-        self.convolutions = nn.ModuleList(BandConvolution(width, d, depthwise=depthwise) for d in dilations)
-
-    def forward(self, x: Tensor, sequences: Sequences, offsets: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """G, and the output Q of each convolution (or their input, if there are none).
-
-        x: (n_units, input_width). G is (n_units, n_offsets, self.norm.width), and each Q ends in width.
-        """
-        columns, inside = sequences.neighbours(offsets)
-        grid = self.norm(x, columns)
-        # Cells outside the sentence are zero, like the padding around an image.
-        mask = inside[..., None].to(x.dtype)
-        cells = self.embedding(grid, offsets) * mask
-        band, mask, outputs = sequences.pad(cells), sequences.pad(mask), []
-        for convolution in self.convolutions:
-            mixed = convolution(band, mask)
-            outputs.append(sequences.unpad(mixed))
-            if self.chained:
-                band = mixed
-        return grid, outputs or [cells]
-
-
-# The paper's two predictors
-
-
-def _with_one(x: Tensor) -> Tensor:
-    return F.pad(x, (0, 1), value=1.0)
-
-
-class TriaffineAttention(nn.Module):
-    """Equations 5 to 10: for the span i..j and class r, S_ijr is a weighted mean of the span's cells G_ik.
-
-    A triaffine form scores the head and tail of cell ij against the middle of cell ik, and a softmax over k
-    gives the weights. The form is a tensor of (width + 1)^3 for each class, or with `rank`, a sum of that
-    many outer products whose factors the classes share.
-    """
-
-    def __init__(self, width: int, n_classes: int, *, rank: int) -> None:
-        super().__init__()
-        self.rank = rank
-        if rank:
-            self.factors = nn.Parameter(torch.randn(3, width + 1, rank) / width**0.5)
-            self.scales = nn.Parameter(torch.randn(n_classes, rank) / rank**0.5)
-        else:
-            self.tensor = nn.Parameter(torch.randn(n_classes, *[width + 1] * 3) / width**1.5)
-
-    def forward(self, head: Tensor, tail: Tensor, middle: Tensor, cells: Tensor) -> Tensor:
-        """head, tail, middle: (n_units, n_spans, width). cells: (n_units, n_spans, cell_width).
-
-        Returns (n_units, n_spans, n_classes, cell_width).
-        """
-        # Head and tail are contracted into a query first, so nothing holds a vector for each (i, j, k).
-        if self.rank:
-            head, tail, keys = (
-                F.linear(x, factor[:-1].T, factor[-1])
-                for x, factor in zip((head, tail, middle), self.factors, strict=True)
-            )
-            queries = (head * tail)[:, :, None] * self.scales
-        else:
-            pairs = _with_one(head)[..., None] * _with_one(tail)[..., None, :]
-            queries = torch.einsum("nsab,rabm->nsrm", pairs, self.tensor)
-            keys = _with_one(middle)
-        # queries: (n_units, n_spans, n_classes, key_width), keys: (n_units, n_spans, key_width)
-        n_spans, n_classes = queries.shape[1:3]
-        beyond = cells.new_full((n_spans, n_spans), -torch.inf).tril(-1).repeat_interleave(n_classes, dim=1)
-        # A softmax over a short last axis is slow, so the queries lie along that one.
-        weights = torch.baddbmm(beyond, keys, queries.flatten(1, 2).mT).softmax(dim=1)
-        return torch.bmm(weights.mT, cells).unflatten(1, (n_spans, n_classes))
-
-
-class Biaffine(nn.Module):
-    """y_ijr: a biaffine form of the two words of a cell, for each class r (equations 11 to 13)."""
-
-    def __init__(self, width: int, n_classes: int) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.randn(n_classes, width + 1, width + 1) * 0.1 / width)
-
-    def forward(self, rows: Tensor, others: Tensor, columns: Tensor) -> Tensor:
-        """rows, others: (n_units, width). columns: (n_units, n_spans). To (n_units, n_spans, n_classes)."""
-        queries = torch.einsum("na,rab->nbr", _with_one(rows), self.weight)
-        return torch.bmm(take(_with_one(others), columns), queries)
-
-
-class Side(nn.Module):
-    """The paper's logits y + O for the cells on one side of the diagonal. Class 0 is "nothing".
-
-    O_ijr = w_r · ReLU(S_ijr ⊙ q_ij) + b_r, where q is a projection of the convolutions Q.
-    """
-
-    def __init__(self, settings: "TcaaSettings", n_classes: int, cell_width: int) -> None:
-        super().__init__()
-        self.biaffine = Biaffine(settings.biaffine_width, n_classes) if settings.biaffine_width else None
-        # Nearly every cell is empty, so an untrained model starts by saying so.
-        self.bias = nn.Parameter(-4.0 * (torch.arange(n_classes) > 0))
-        if settings.mlp_predictor:
-            self.weight = nn.Parameter(torch.randn(n_classes, cell_width) * 0.1)
-            if settings.triaffine_width:
-                self.attention = TriaffineAttention(settings.triaffine_width, n_classes, rank=settings.rank)
-
-    def pair_logits(self, endpoints: Sequence[Tensor], columns: Tensor) -> Tensor:
-        """y and the bias b, which do not come from the grid: (n_units, n_spans, n_classes)."""
-        if self.biaffine is None:
-            return self.bias.expand(*columns.shape, -1)
-        return self.biaffine(*endpoints, columns) + self.bias
-
-    def forward(self, endpoints: Sequence[Tensor], columns: Tensor, cells: list[Tensor]) -> Tensor:
-        """Returns (n_units, n_spans, n_classes).
-
-        endpoints: the biaffine predictor's two inputs, (n_units, biaffine_width) each, if it is in use.
-        columns: (n_units, n_spans), the row of each cell's other unit.
-        cells: G, q, then head, tail and middle, (n_units, n_spans, any width) each, as far as in use.
-        """
-        logits = self.pair_logits(endpoints, columns)
-        if cells:
-            grid, gate, *roles = cells
-            spans = self.attention(*roles, grid) if roles else grid[:, :, None]
-            logits = logits + ((spans * gate[:, :, None]).relu_() * self.weight).sum(dim=3)
-        return logits
-
-
-# The default model's predictor, and its second task
-
-
-class SpanScorer(nn.Module):
-    """One hidden layer over a span's first unit, its last, those within it and its length.
-
-    A span costs so little that the band can be wide. With `subtrees`, a span that is a subtree of the parse
-    also gets the unit at that subtree's root.
-    """
-
-    def __init__(
-        self, input_width: int, width: int, max_width: int, n_classes: int, *, subtrees: bool
-    ) -> None:
-        super().__init__()
-        self.parts = nn.Linear(input_width, 3 * width)
-        self.lengths = nn.Parameter(torch.zeros(max_width, width))
-        self.root = nn.Linear(input_width, width) if subtrees else None
-        self.output = nn.Linear(width, n_classes, bias=False)
-
-    def forward(self, x: Tensor, firsts: Tensor, subtrees: Tensor | None) -> Tensor:
-        """x: (n_units, input_width) to logits, (n_units, n_spans, n_classes).
-
-        firsts: (n_units, n_spans), the first unit of each span that ends at a unit, from the shortest on.
-        Without `subtrees`, the spans may as well run the other way.
-        subtrees: (n_units, 2), the first and last row of each unit's subtree.
-        """
-        n_spans = firsts.shape[1]
-        first, last, within = self.parts(x).chunk(3, dim=1)
-        scales = torch.arange(1, n_spans + 1, device=x.device).to(x.dtype).rsqrt()
-        hidden = take(first, firsts) + last[:, None] + self.lengths[:n_spans]
-        hidden = torch.addcmul(hidden, take(within, firsts).cumsum(dim=1), scales[:, None])
-        if self.root is not None and subtrees is not None:
-            hidden = _add_roots(hidden, self.root(x), subtrees)
-        return self.output(hidden.relu())
-
-
-def _add_roots(hidden: Tensor, roots: Tensor, subtrees: Tensor) -> Tensor:
-    """Add each root to its subtree's span. hidden: (n_units, n_spans, width), roots: (n_units, width)."""
-    n_spans = hidden.shape[1]
-    first, last = subtrees.unbind(1)
-    fits = (first <= last) & (last - first < n_spans)
-    cells = (last * n_spans + last - first) * fits
-    return hidden.flatten(0, 1).index_add(0, cells, roots * fits[:, None]).view_as(hidden)
-
-
-class NeighbourLoss(nn.Module):
-    """A second task for the BiLSTM, in training only: guessing each word's neighbours.
-
-    The forward half guesses the next word's hash bucket, and the backward half the previous word's. Every
-    token then teaches the encoder something, which matters where pretrained vectors miss the domain.
-    """
-
-    def __init__(self, hidden_width: int) -> None:
-        super().__init__()
-        self.heads = nn.ModuleList(
-            nn.Sequential(
-                nn.Linear(width, _NEIGHBOUR_WIDTH), nn.Tanh(), nn.Linear(_NEIGHBOUR_WIDTH, _N_BUCKETS + 1)
-            )
-            for width in (hidden_width // 2, hidden_width - hidden_width // 2)
-        )
-
-    def forward(self, hidden: Tensor, keys: Tensor, sequences: Sequences) -> Tensor:
-        """hidden: (n_units, hidden_width), from one `Bidirectional` layer. keys: (n_units,), word hashes."""
-        rows, inside = sequences.neighbours(keys.new_tensor([1, -1]))
-        buckets = (keys[rows] % _N_BUCKETS).masked_fill(~inside, _N_BUCKETS)
-        halves = hidden.tensor_split([hidden.shape[1] // 2], dim=1)
-        ahead, back = (
-            F.cross_entropy(head(half), wanted, reduction="sum")
-            for head, half, wanted in zip(self.heads, halves, buckets.T, strict=True)
-        )
-        return ahead + back
-
-
-# The whole model
-
-
-def _full_band(logits: Tensor, inside: Tensor, n_cells: int) -> Tensor:
-    """Pad each row to `n_cells`. A cell outside its sequence is certain to hold nothing."""
-    missing = n_cells - logits.shape[1]
-    nothing = logits.new_tensor([0.0] + [-1e4] * (logits.shape[2] - 1))
-    if missing:
-        logits, inside = F.pad(logits, (0, 0, 0, missing)), F.pad(inside, (0, missing))
-    return torch.where(inside[..., None], logits, nothing)
+def _full_band(logits: Tensor, room: Tensor, n_cells: int) -> Tensor:
+    """Pad each row to `n_cells`. Only its first room: (n_units,) cells are in the window, and can be full."""
+    if missing := n_cells - logits.shape[1]:
+        logits = F.pad(logits, (0, 0, 0, missing))
+    inside = torch.arange(n_cells, device=logits.device) < room[:, None]
+    return torch.where(inside[..., None], logits, logits.new_tensor([0.0] + [-1e4] * (logits.shape[2] - 1)))
 
 
 def _cell_loss(logits: Tensor, classes: Tensor, room: Tensor) -> Tensor:
@@ -373,10 +97,17 @@ class GridHead(Head):
             self.roles = nn.ModuleList(
                 nn.Linear(grid_width, settings.triaffine_width) for _ in range(n_roles)
             )
-        self.types = Side(settings, 1 + sizes["n_labels"], cell_width)
+        side = partial(
+            Side,
+            biaffine_width=settings.biaffine_width,
+            cell_width=cell_width if settings.mlp_predictor else 0,
+            triaffine_width=settings.triaffine_width,
+            rank=settings.rank,
+        )
+        self.types = side(1 + sizes["n_labels"])
         # Where no entity is discontinuous, the span predictor's score needs no links beside it.
         has_links = self.max_step > 1 or not settings.span_width
-        self.links = Side(settings, 2, cell_width) if has_links else None
+        self.links = side(2) if has_links else None
         self.type_spans: SpanScorer | None = None
         self.link_spans: SpanScorer | None = None
         if settings.span_width:
@@ -387,49 +118,64 @@ class GridHead(Head):
         if self.neighbour_weight:
             self.neighbours = NeighbourLoss(width)
 
-    def _cells(self, x: Tensor, sequences: Sequences, offsets: Tensor) -> list[Tensor]:
-        """G, q, head, tail and middle, as `Side` takes them, for the whole band."""
-        if self.grid is None:
-            return []
-        grid, mixed = self.grid(x, sequences, offsets)
-        roles = [F.gelu(role(mixed[min(i, len(mixed) - 1)])) for i, role in enumerate(self.roles)]
-        return [grid, self.gate(torch.cat(mixed, dim=2)), *roles]
-
-    def logits(
-        self, x: Tensor, sequences: Sequences, subtrees: Tensor | None = None
-    ) -> tuple[Tensor, Tensor | None]:
-        """Types, (n_units, max_width, 1 + n_labels), and any links, (n_units, max_step, 2).
-
-        types[i, w] is the entity from unit i - w to unit i; links[i, s] joins unit i to unit i + s + 1.
-        """
+    def _reach(self, sequences: Sequences) -> tuple[int, int]:
+        """How many cells to compute below the diagonal, and how many above it."""
         below, above = self.max_width - 1, self.max_step
-        if not torch.compiler.is_exporting():
-            # No cell lies further from the diagonal than its sequence is long. An export has one fixed band.
-            furthest = sequences.mask.shape[1] - 1
-            below, above = min(below, furthest), min(above, furthest)
+        if torch.compiler.is_exporting():
+            return below, above
+        # No cell lies further from the diagonal than its sequence is long.
+        furthest = sequences.mask.shape[1] - 1
+        return min(below, furthest), min(above, furthest)
+
+    def _paper_logits(
+        self, x: Tensor, sequences: Sequences, below: int, above: int, spans: Tensor | None = None
+    ) -> list[Tensor]:
+        """y + O for the types and for any links, each from the diagonal outwards. `Grid` explains `spans`."""
         offsets = torch.arange(-below, above + 1, device=x.device)
         endpoints = () if self.endpoints is None else F.gelu(self.endpoints(x)).chunk(2, dim=1)
-        cells = self._cells(x, sequences, offsets)
-        columns, inside = sequences.neighbours(offsets)
-
-        def classify(side: Side, spans: SpanScorer | None, away: Tensor, n_cells: int) -> Tensor:
-            """away: the band's columns on this side, from the diagonal outwards."""
-            logits = side(endpoints, columns[:, away], [each.index_select(1, away) for each in cells])
-            if spans is not None:
-                logits = logits + spans(x, columns[:, away], subtrees)
-            return _full_band(logits, inside[:, away], n_cells)
-
+        cells = []
+        if self.grid is not None:
+            grid, mixed = self.grid(x, sequences, offsets, spans)
+            roles = [F.gelu(role(mixed[min(i, len(mixed) - 1)])) for i, role in enumerate(self.roles)]
+            cells = [grid, self.gate(torch.cat(mixed, dim=2)), *roles]
+        columns, _ = sequences.neighbours(offsets)
         back = torch.arange(below, -1, -1, device=x.device)
-        types = classify(self.types, self.type_spans, back, self.max_width)
-        if self.links is None:
-            return types, None
         ahead = torch.arange(below, below + above + 1, device=x.device)
-        links = classify(self.links, self.link_spans, ahead, self.max_step + 1)
-        return types, links[:, 1:]
+        return [
+            side(endpoints, columns[:, away], [each.index_select(1, away) for each in cells])
+            for side, away in ((self.types, back), (self.links, ahead))
+            if side is not None
+        ]
+
+    def _spans(
+        self, x: Tensor, sequences: Sequences, subtrees: Tensor | None
+    ) -> list[tuple[SpanScorer, Tensor]]:
+        """The span predictors of the types and of any links, each with its vectors of that side's cells."""
+        below, above = self._reach(sequences)
+        back, ahead = -torch.arange(below + 1, device=x.device), torch.arange(above + 1, device=x.device)
+        return [
+            (scorer, scorer.hidden(x, sequences.neighbours(offsets)[0], subtrees))
+            for scorer, offsets in ((self.type_spans, back), (self.link_spans, ahead))
+            if scorer is not None
+        ]
+
+    def _complete(self, sides: list[Tensor], sequences: Sequences) -> Logits:
+        """Give the types and any links all their cells, but for the link from a unit to itself."""
+        types = _full_band(sides[0], sequences.position + 1, self.max_width)
+        if self.links is None:
+            return Logits(types, None)
+        return Logits(types, _full_band(sides[1][:, 1:], sequences.remaining, self.max_step))
+
+    def stages(self, x: Tensor, sequences: Sequences, subtrees: Tensor | None) -> list[Logits]:
+        """x: (n_units, width) to the logits after each stage of prediction. This head has one stage."""
+        sides = self._paper_logits(x, sequences, *self._reach(sequences))
+        for i, (scorer, spans) in enumerate(self._spans(x, sequences, subtrees)):
+            sides[i] = sides[i] + scorer.output(spans)
+        return [self._complete(sides, sequences)]
 
     def forward(self, x: Tensor, batch: Batch[Tensor], sequences: Sequences) -> Scores[Tensor]:
         """x: (n_units, width) to the probabilities of the types and the links (equation 14)."""
-        types, links = self.logits(self.dropout(x), sequences, batch.subtrees)
+        types, links = self.stages(self.dropout(x), sequences, batch.subtrees)[-1]
         # A softmax over a short last axis is slow.
         types = types.movedim(2, 0).softmax(dim=0)[1:].movedim(0, 2)
         if links is None:
@@ -437,16 +183,54 @@ class GridHead(Head):
         return Scores(types=types, links=(links[..., 1] - links[..., 0]).sigmoid())
 
     def loss(self, x: Tensor, batch: Batch[Tensor], sequences: Sequences, targets: Targets[Tensor]) -> Tensor:
-        """The cross-entropy of the cells inside the sentences (equation 15), plus the second task's loss."""
+        """The cells' cross-entropy (equation 15) as a mean over the stages, plus the second task's loss."""
         assert targets.types is not None and targets.links is not None
         x = self.dropout(x)
-        types, links = self.logits(x, sequences, batch.subtrees)
-        loss = _cell_loss(types, targets.types, sequences.position + 1)
-        if links is not None:
-            loss = loss + _cell_loss(links, targets.links, sequences.remaining)
+        stages, loss = self.stages(x, sequences, batch.subtrees), x.new_zeros(())
+        for types, links in stages:
+            loss = loss + _cell_loss(types, targets.types, sequences.position + 1) / len(stages)
+            if links is not None:
+                loss = loss + _cell_loss(links, targets.links, sequences.remaining) / len(stages)
         if self.neighbour_weight:
             loss = loss + self.neighbour_weight * self.neighbours(x, targets.words, sequences)
         return loss
+
+
+class RefiningHead(GridHead):
+    """Two stages: the span predictor proposes, and the paper's layers correct the cells near the diagonal.
+
+    Those layers read the span predictor's vectors, so a cell sees what is proposed inside it and around it.
+    Nearly all entities are short, so the attention's cost is paid for `band` cells a side and no more.
+    """
+
+    def __init__(self, width: int, settings: "TcaaSettings", sizes: Sizes) -> None:
+        super().__init__(width, settings, sizes)
+        assert self.grid is not None
+        self.band = settings.band
+        sides = [side for side in (self.types, self.links) if side is not None]
+        self.to_cells = nn.ModuleList(
+            nn.Linear(settings.span_width, self.grid.norm.width, bias=False) for _ in sides
+        )
+        # The first stage starts by saying that every cell is empty, and the second by leaving that be.
+        self.biases = nn.ParameterList(side.bias.detach().clone() for side in sides)
+        for side in sides:
+            nn.init.zeros_(side.bias)
+
+    def stages(self, x: Tensor, sequences: Sequences, subtrees: Tensor | None) -> list[Logits]:
+        """x: (n_units, width) to the proposed logits and the refined ones."""
+        proposed, near = [], []
+        for i, (scorer, spans) in enumerate(self._spans(x, sequences, subtrees)):
+            proposed.append(scorer.output(spans) + self.biases[i])
+            near.append(self.to_cells[i](spans[:, : self.band]))
+        # A row of the grid runs from the longest span to the diagonal, and on to the furthest link.
+        row = torch.cat([near[0].flip(1), *(links[:, 1:] for links in near[1:])], dim=1)
+        n_types = near[0].shape[1]
+        corrections = self._paper_logits(x, sequences, n_types - 1, row.shape[1] - n_types, row)
+        refined = [
+            logits + F.pad(correction, (0, 0, 0, logits.shape[1] - correction.shape[1]))
+            for logits, correction in zip(proposed, corrections, strict=True)
+        ]
+        return [self._complete(proposed, sequences), self._complete(refined, sequences)]
 
 
 class Tcaa(Network):
@@ -473,42 +257,63 @@ class Tcaa(Network):
             encoder = Encoder(
                 settings.encoder, input.width, width, depth=settings.depth, dropout=settings.hidden_dropout
             )
-        super().__init__(input, encoder, GridHead(width, settings, sizes))
+        head = RefiningHead if settings.band and settings.span_width and settings.mlp_predictor else GridHead
+        super().__init__(input, encoder, head(width, settings, sizes))
 
 
 @dataclass(frozen=True, kw_only=True)
 class TcaaSettings(ModelSettings):
-    """The model of the `tcaa` component. docs/tcaa.md explains the settings."""
+    """The model of the `tcaa` component. A cell's logits are the sum of those of the predictors in use."""
 
     name = "tcaa"
 
-    # The input and the encoder
     words: WordSettings
+    """The word embedding."""
     input_width: int = 192
+    """The width to which the input is projected. 0 leaves it as it is."""
     encoder: str | None = "lstm"
+    """`lstm`, `gru`, `cnn`, or null for none."""
     hidden_width: int = 256
+    """The encoder's width, both directions together."""
     depth: int = 1
+    """The encoder's number of layers."""
     hidden_dropout: float = 0.3
-    # The grid and its triaffine attention, which the paper calls the MLP predictor
-    mlp_predictor: bool = False
+    """The dropout after the encoder."""
+    mlp_predictor: bool = True
+    """Whether to use the paper's MLP predictor: the grid, its convolutions and the triaffine attention."""
+    band: int = 8
+    """The MLP predictor refines the span predictor's spans and links of up to this many tokens. With 0, or
+    with no span predictor, it scores every cell on its own."""
     grid_width: int = 16
+    """The width of a cell in the convolutions."""
     dilations: Sequence[int] = (1, 2, 3)
+    """There is a 3 x 3 convolution for each."""
     chain_dilations: bool = True
+    """Whether a convolution reads the output of the one before it. Otherwise all read the same cells."""
     narrow_norm: bool = True
+    """Whether the conditional layer norm takes a word's projection to `grid_width`, and not all of it."""
     depthwise: bool = False
-    triaffine_width: int = 32
+    """Whether each channel is convolved on its own."""
+    triaffine_width: int = 16
+    """The width of the attention's head, tail and middle. 0 leaves the attention out."""
     rank: int = 16
-    # The biaffine predictor
+    """The rank of the triaffine tensor. 0 is the full tensor."""
     biaffine_width: int = 0
-    # The span predictor, and the second task
+    """The width of the biaffine predictor's inputs. 0 leaves that predictor out."""
     span_width: int = 64
+    """The width of the span predictor. 0 leaves it out."""
     subtrees: bool = False
+    """Whether the span predictor reads the parse. `--grammar` sets it."""
     neighbour_weight: float = 0.05
+    """The weight of a second loss, in which the BiLSTM guesses each word's neighbours. It must be 0 unless
+    the encoder is one recurrent layer with no `tok2vec`, because any other can see the answer."""
 
     def fit(self, resources: Resources) -> tuple[Sizes, Tables]:
         """Check that the predictors suit the settings, and fit the word features."""
         if not (self.span_width or self.mlp_predictor or self.biaffine_width):
             raise InputError("the model has no predictor: set span_width, mlp_predictor or biaffine_width")
+        if self.band < 0:
+            raise InputError(f"band is {self.band}, but must be 0 or more")
         if self.subtrees and not self.span_width:
             raise InputError("only the span predictor reads grammar: set span_width, or use --grammar none")
         return fit_words(self.words, resources)
@@ -542,8 +347,12 @@ class FirstTcaaSettings(TcaaSettings):
             vars(self).update(words=self.words.with_defaults(**wide))
 
 
-_PAPER_PREDICTORS = {"span_width": 0, "mlp_predictor": True, "biaffine_width": 96}
-build_tcaa = register_architecture("spacy_ner_grammar.TCAA.v3", TcaaSettings)
+_WHOLE_GRID = {"band": 0, "triaffine_width": 32}
+_PAPER_PREDICTORS = {**_WHOLE_GRID, "span_width": 0, "biaffine_width": 96}
+build_tcaa = register_architecture("spacy_ner_grammar.TCAA.v4", TcaaSettings)
+build_tcaa_v3 = register_architecture(
+    "spacy_ner_grammar.TCAA.v3", TcaaSettings, **_WHOLE_GRID, mlp_predictor=False
+)
 build_tcaa_v2 = register_architecture("spacy_ner_grammar.TCAA.v2", TcaaSettings, **_PAPER_PREDICTORS)
 build_tcaa_v1 = register_architecture(
     "spacy_ner_grammar.TCAA.v1",
@@ -556,7 +365,7 @@ build_tcaa_v1 = register_architecture(
 register_model(
     name="tcaa",
     factory="tcaa",
-    architecture="spacy_ner_grammar.TCAA.v3",
+    architecture="spacy_ner_grammar.TCAA.v4",
     baseline="spancat",
     flat=False,
     reads_grammar=True,

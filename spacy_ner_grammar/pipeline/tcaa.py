@@ -30,7 +30,7 @@ tcaa_words = register_words(
 
 DEFAULT_CONFIG = {
     "model": {
-        "@architectures": "spacy_ner_grammar.TCAA.v3",
+        "@architectures": "spacy_ner_grammar.TCAA.v4",
         "words": {"@misc": "spacy_ner_grammar.TCAAWords.v1"},
     },
     "spans_key": "sc",
@@ -130,7 +130,8 @@ def make_tcaa(
 
     spans_key: the group that it learns from and writes to.
     threshold: the least score of an entity: one for all labels, or as in "0.5,ORG=0.7".
-    max_width: the widest entity, in tokens; by default, one that suits the training data.
+    max_width: the widest entity, in tokens, up to 256. It is fixed when training starts, and by default
+        covers 99.5% of the training entities, within 8 to 64.
     set_ents: whether to write the longest entities that do not overlap to `doc.ents` too.
     overwrite: with `set_ents`, whether to replace the entities that earlier components set.
     replace_threshold: the score above which an entity replaces just the earlier ones that it overlaps.

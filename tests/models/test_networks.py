@@ -48,6 +48,7 @@ VARIANTS = {
     "tcaa biaffine only": replace(TCAA, mlp_predictor=False),
     "tcaa spans": replace(TCAA, mlp_predictor=False, biaffine_width=0, span_width=4),
     "tcaa spans and grid": replace(TCAA, span_width=4),
+    "tcaa refining": replace(TCAA, span_width=4, band=3, biaffine_width=0, rank=3),
 }
 # Sentences both shorter and longer than the band.
 LENGTHS = [3, 11, 1, 2, 6]
@@ -140,7 +141,17 @@ def test_a_sentences_scores_and_loss_do_not_depend_on_its_batch(variant):
 
 @pytest.mark.parametrize(
     "variant",
-    ["norg", "norg libraries", "norg cnn", "bem", "bem words", "bem start only", "tcaa", "tcaa low rank"],
+    [
+        "norg",
+        "norg libraries",
+        "norg cnn",
+        "bem",
+        "bem words",
+        "bem start only",
+        "tcaa",
+        "tcaa low rank",
+        "tcaa refining",
+    ],
 )
 def test_the_loss_reaches_every_parameter(variant):
     network, sentences, targets = example(VARIANTS[variant])
@@ -230,11 +241,15 @@ def test_a_fusion_setting_that_would_do_nothing_is_refused(settings, message):
         build(replace(BEM, **settings))
 
 
+def logits_of(network, batch, stage=-1):
+    return network.head.stages(*network.encode(batch), None)[stage]
+
+
 def test_a_cells_probabilities_are_the_softmax_of_its_logits():
     """TCAA's equation 14."""
     network, sentences, _ = example(TCAA)
     batch = join(sentences)
-    found, (types, links) = network(batch), network.head.logits(*network.encode(batch))
+    found, (types, links) = network(batch), logits_of(network, batch)
     for probabilities, logits in (found.types, types), (found.links[..., None], links):
         for cell, scores in zip(probabilities.flatten(0, 1), logits.flatten(0, 1), strict=True):
             assert_close(cell, scores[1:].exp() / scores.exp().sum())
@@ -255,9 +270,7 @@ def test_tcaas_loss_counts_only_cells_that_are_inside_the_window_and_not_ignored
     entities = [((1, 2), 0), ((2, 4), 1), ((5, 6), 0)]
     types, links = encode_entities(entities, np.arange(8) == 5, max_width=5, max_step=3)
     targets = Targets(types=types[2:6], links=links[2:6]).map(torch.from_numpy)
-    type_scores, link_scores = (
-        logits.log_softmax(dim=2) for logits in network.head.logits(*network.encode(batch))
-    )
+    type_scores, link_scores = (logits.log_softmax(dim=2) for logits in logits_of(network, batch))
     expected = 0
     for first, last in [(0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2)]:
         filled = int((first, last) == (0, 2))
@@ -284,13 +297,57 @@ def test_tcaas_logits_equal_a_plain_loop_over_the_cells_of_its_grid():
         pair = side.biaffine(rows[None, i], others, torch.tensor([[j]]))[0, 0]
         return pair + (side.weight * F.relu(attended * gate[i, span[-1]])).sum(dim=1) + side.bias
 
-    types, links = network.head.logits(*network.encode(batch))
+    types, links = logits_of(network, batch)
     for i in range(n):
         for j in range(max(0, i - 4), min(n, i + 4)):
             if j <= i:
                 assert_close(types[i, i - j], cell(network.head.types, i, j))
             else:
                 assert_close(links[i, j - i - 1], cell(network.head.links, i, j))
+
+
+@torch.no_grad()
+def test_the_papers_layers_refine_the_proposed_cells_within_the_band_and_no_others():
+    network, n = build(VARIANTS["tcaa refining"]), 7
+    batch = join([random_sentence(n, TCAA)])
+    head, (h, sequences) = network.head, network.encode(batch)
+    # Column 2 of the band is the diagonal.
+    spans, proposals = torch.zeros(n, 5, 6), {}
+    for i in range(n):
+        for j in range(max(0, i - 4), min(n, i + 4)):
+            scorer, side, step = (head.type_spans, 0, -1) if j <= i else (head.link_spans, 1, 1)
+            vector = scorer.hidden(
+                h, (sequences.rows[:, None] + torch.arange(0, j - i + step, step)) % n, None
+            )[i, -1]
+            proposals[i, j] = scorer.output(vector) + head.biases[side]
+            if abs(j - i) < 3:
+                spans[i, 2 + j - i] = head.to_cells[side](vector)
+    grid, mixed = head.grid(h, sequences, torch.arange(-2, 3), spans)
+    assert_close(grid, head.grid(h, sequences, torch.arange(-2, 3))[0] + spans)
+    roles = [F.gelu(role(q)) for role, q in zip(head.roles, mixed, strict=True)]
+    cells = grid, head.gate(torch.cat(mixed, dim=2)), *roles
+    proposed, refined = head.stages(h, sequences, None)
+    for (i, j), expected in proposals.items():
+        side, column, layer = (0, i - j, head.types) if j <= i else (1, j - i - 1, head.links)
+        assert_close(proposed[side][i, column], expected)
+        if abs(j - i) < 3:
+            span = torch.linspace(2, 2 + j - i, abs(j - i) + 1).round().long()
+            expected = expected + layer((), span[None], [each[None, i, span] for each in cells])[0, -1]
+        assert_close(refined[side][i, column], expected)
+
+
+def test_the_proposed_and_the_refined_cells_share_the_loss_equally():
+    network = build(VARIANTS["tcaa refining"])
+    batch, targets = join([random_sentence(6, TCAA)]), make_targets(network.head, 6)
+    # A cell outside the sentence is certainly empty, and so adds nothing.
+    losses = [
+        F.cross_entropy(logits.flatten(0, 1), classes.flatten().long(), reduction="sum")
+        for stage in (0, 1)
+        for logits, classes in zip(
+            logits_of(network, batch, stage), (targets.types, targets.links), strict=True
+        )
+    ]
+    assert_close(network.loss(batch, targets), sum(losses) / 2)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

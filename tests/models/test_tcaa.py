@@ -10,7 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from spacy_ner_grammar.models.tcaa import Biaffine, Grid, NeighbourLoss, SpanScorer, TriaffineAttention
+from spacy_ner_grammar.models.tcaa_grid import Biaffine, Grid, TriaffineAttention
+from spacy_ner_grammar.models.tcaa_spans import NeighbourLoss, SpanScorer
 from spacy_ner_grammar.runtime.features.grammar import subtree_edges
 
 WIDTH = 4
