@@ -54,25 +54,7 @@ _LEARNED = {"words.vectors": False, "words.attributes": ["ORTH"]}
 _NORG = Ablation(
     "norg", "norne-nob", "paper", "gold", 0, "whole", "NorG", 96.48, others={"training.max_epochs": 10}
 )
-# The page's figures are for the first architectures, which train on single sentences with no augmentation.
-_FIRST_WORDS = {"words.@misc": "spacy_ner_grammar.Words.v1", "words.pieces": None}
-_PLAIN_SENTENCES = {"corpora.train.passage_tokens": 0, "corpora.train.augmenter": None}
-_FIRST_NORG = Ablation(
-    "norg",
-    "norne-nob",
-    settings={"@architectures": "spacy_ner_grammar.NorG.v1", **_FIRST_WORDS},
-    others={"corpora.train.upstream_dropout": 0.0, **_PLAIN_SENTENCES},
-)
-# The paper's predictors at a size for a CPU. Seven runs call for larger batches and fewer epochs.
-_TCAA = Ablation(
-    "tcaa",
-    "genia",
-    name="whole",
-    title="`TCAA.v1`",
-    published=81.58,
-    settings={"@architectures": "spacy_ner_grammar.TCAA.v1", "averaging": 0.995, **_FIRST_WORDS},
-    others={"training.max_epochs": 8, "training.batcher.size": 1500, **_PLAIN_SENTENCES},
-)
+_TCAA = Ablation("tcaa", "genia", title="The default", published=81.58)
 
 
 def _fixed_fusion(*tasks: str) -> Settings:
@@ -103,11 +85,6 @@ PAPERS: dict[str, dict[str, list[list[Ablation]]]] = {
             )
         ],
         "grammar": [
-            [
-                replace(_FIRST_NORG, grammar="none", name="v1-none", title="`NorG.v1`, no grammar"),
-                replace(_FIRST_NORG, name="v1-predicted", title="`NorG.v1`, predicted grammar"),
-                replace(_FIRST_NORG, grammar="gold", name="v1-gold", title="`NorG.v1`, gold grammar"),
-            ],
             [
                 replace(_NORG, grammar="none", name="none", title="`paper`, no grammar"),
                 replace(_NORG, grammar="default", name="predicted", title="`paper`, predicted grammar"),

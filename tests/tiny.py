@@ -50,7 +50,6 @@ MODELS = {
         "words": _WORDS,
         "span_width": 8,
         "mlp_predictor": True,
-        "band": 4,
         "grid_width": 6,
         "triaffine_width": 4,
         "rank": 4,

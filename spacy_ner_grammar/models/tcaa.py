@@ -268,7 +268,7 @@ class TcaaSettings(ModelSettings):
     name = "tcaa"
 
     words: WordSettings
-    """The word embedding."""
+    """The features of a word on its own: a `Words` block."""
     input_width: int = 192
     """The width to which the input is projected. 0 leaves it as it is."""
     encoder: str | None = "lstm"

@@ -89,7 +89,7 @@ def test_grammar_and_the_graph_layer_are_exported_with_their_upstream(nlp, varie
 
 
 def test_subtrees_and_a_band_with_no_links_are_exported():
-    nlp = tiny.untrained("tcaa", {"subtrees": True, "biaffine_width": 0})
+    nlp = tiny.untrained("tcaa", {"subtrees": True, "band": 4, "biaffine_width": 0})
     nlp.add_pipe("sentencizer", first=True)
     examples = [example for example in tiny.examples(nlp, "tcaa") if "B and T" not in example.text]
     for example in examples:

@@ -31,6 +31,8 @@ from .crf import CrfDecoder, Found
 from .paths import Path, decode_entities
 
 _LEAST_CELL = 0.01
+# A very sure network gives a cell a probability of exactly 0, which no gazetteer could raise.
+_LEAST_TYPE = 1e-30
 
 
 class ScoringModel(Protocol):
@@ -330,6 +332,7 @@ class GridDecoder(Decoder):
             return self.model.score(units, narrow)
         scores = self.model.score(units)
         assert scores.types is not None and scores.links is not None
+        scores.types.clip(_LEAST_TYPE, out=scores.types)
         favour_cells(scores.types, scores.links, gazetteer.find(units), gazetteer.weight)
         return narrow(scores) if narrow else scores
 
