@@ -99,7 +99,10 @@ class ContextEmbedding(nn.Module):
 
 
 class Input(nn.Module):
-    """Joins a unit's word, its context and a transformer's output, and narrows that to `width` if set."""
+    """Joins a unit's word, its context and a transformer's output, and narrows that to `width` if set.
+
+    With `norm`, the result is layer-normalised, so its size does not depend on how many parts were blanked.
+    """
 
     def __init__(
         self,
@@ -109,6 +112,7 @@ class Input(nn.Module):
         encoded_width: int,
         width: int,
         line_breaks: bool,
+        norm: bool = False,
     ) -> None:
         super().__init__()
         joined_width = words.width + (context.width if context else 0) + encoded_width
@@ -119,6 +123,7 @@ class Input(nn.Module):
         self.projection = nn.Linear(joined_width, width) if width else nn.Identity()
         self.width = width or joined_width
         self.dropout = 0.0
+        self.norm = norm
         if line_breaks:
             self.line_break = nn.Parameter(torch.zeros(self.width))
 
@@ -171,6 +176,8 @@ class Input(nn.Module):
         if batch.encoded is not None:
             parts.append(batch.encoded)
         x = self._joined(projected, parts)
+        if self.norm:
+            x = self._dropped(F.layer_norm(x, (self.width,)))
         if batch.line_breaks is not None:
             x = x + batch.line_breaks[:, None] * (_LINE_BREAK_SCALE * self.line_break)
         return x

@@ -276,6 +276,7 @@ class NorG(Network):
             encoded_width=sizes["encoded_width"],
             width=settings.input_width,
             line_breaks=settings.whole_documents,
+            norm=settings.input_norm,
         )
         if isinstance(input.projection, nn.Linear):
             nn.init.kaiming_uniform_(input.projection.weight)
@@ -311,6 +312,8 @@ class NorgSettings(ModelSettings):
     """The share of the training tokens whose grammar is blanked."""
     input_width: int = 192
     """The width that the input is projected to. 0 leaves it as it is."""
+    input_norm: bool = False
+    """Whether a layer norm and a second dropout follow that. `train` turns it on for small data."""
     # The encoder
     encoder: str | None = "lstm"
     """`lstm`, `gru`, `cnn`, or null for none."""

@@ -254,12 +254,14 @@ def _use_grammar(
 
 
 def _fit_small_data(config: Config, splits: Splits) -> None:
-    """A small corpus shows each name in few contexts, so names are swapped, unless a parser must follow."""
+    """Keep a model from learning a small corpus by heart. Names are swapped, so no parser may follow."""
     reader, n_tokens = config["corpora"]["train"], sum(map(len, splits.train))
     if n_tokens < SMALL_DATA_TOKENS and not reader["upstream"] and reader["given"] == "text":
         reader["swap_share"] = _SWAP_SHARE
         epochs = min(config["training"]["max_epochs"], ceil(_SMALL_DATA_TOKENS_READ / n_tokens))
         config["training"]["max_epochs"] = epochs
+        if "norg" in config["components"]:
+            config["components"]["norg"]["model"]["input_norm"] = True
 
 
 def _learn_tokens(options: TrainingOptions, config: Config, splits: Splits, nlp: Language) -> None:

@@ -90,7 +90,10 @@ def test_it_trains_as_a_plain_run_would(extended, stock, tmp_path):
     options = {"lang": "en", "base": stock, "refit": False}
     alone = train(labelled() * 3, None, tmp_path, **options)
     assert [row["loss"] for row in alone.history] == [row["loss"] for row in result.history]
-    assert spacy.util.load_config(result.output / "config.cfg")["corpora"]["train"]["swap_share"] > 0
+    config = spacy.util.load_config(result.output / "config.cfg")
+    assert (
+        config["corpora"]["train"]["swap_share"] > 0 and config["components"]["norg"]["model"]["input_norm"]
+    )
 
 
 def test_it_prints_the_new_f1_and_how_the_old_labels_changed(extended):
