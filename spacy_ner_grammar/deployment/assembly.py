@@ -38,13 +38,14 @@ def _ours(nlp: Language) -> dict[str, EntityPipe]:
     return {name: pipe for name, pipe in nlp.pipeline if isinstance(pipe, EntityPipe)}
 
 
-def _cascade(nlp: Language) -> Cascade | None:
+def find_cascade(nlp: Language) -> Cascade | None:
+    """The pipeline's cascade component, if it has one."""
     return next((pipe for _, pipe in nlp.pipeline if isinstance(pipe, Cascade)), None)
 
 
 def has_trained_component(nlp: Language) -> bool:
     """Whether the pipeline, or a stage of its cascade, runs a component of ours that is not exported."""
-    cascade = _cascade(nlp)
+    cascade = find_cascade(nlp)
     in_stage = cascade is not None and (
         isinstance(cascade.first, EntityPipe) or has_trained_component(cascade.second)
     )
@@ -92,7 +93,7 @@ def export_pipeline(nlp: Language, *, int8: bool) -> Language:
     """A new pipeline with an exported component in the place of each trained one. Disabled ones are left."""
     if not has_trained_component(nlp):
         raise InputError("the pipeline has no trained norg, bem_ner or tcaa component to export")
-    cascade = _cascade(nlp)
+    cascade = find_cascade(nlp)
     return _export_cascade(nlp, cascade, int8=int8) if cascade else _export_components(nlp, int8=int8)
 
 

@@ -15,7 +15,7 @@ from ..evaluation.bootstrap import Estimate, estimate_f1_gain
 from ..evaluation.gold import GoldSource, Sentence
 from ..files import locked_folder, replacing_folder
 from ..pipeline.loading import find_pipeline, load_pipeline
-from ..pipeline.provenance import read_provenance
+from ..pipeline.provenance import Provenance
 from ..progress import progress_bar
 from ..runtime.candidates import LEAST_PROBABILITY
 from ..runtime.cascading import Cascade, choose_excerpts, find_disputes
@@ -24,17 +24,18 @@ from ..runtime.learned import Calibration
 from ..runtime.saving import save_pipeline
 from ..runtime.scoring import Counts
 from .arguments import check_cascade_arguments
-from .assembly import assemble, export_pipeline, has_trained_component
+from .assembly import assemble
 from .card import Measurement, disown_borrowed_meta, own_labels, record_measurements
 from .held_out import (
     HeldOut,
     Predictions,
     inherit_provenance,
+    load_before_refit,
     predict,
+    provenances_before_refit,
     provenances_of,
     read_held_out,
     reusable,
-    stage_folders,
 )
 
 CURVE_SHARES = 0.0, 0.05, 0.1, 0.2, 0.3, 1.0
@@ -130,8 +131,8 @@ def cascade(
         for stage, folder in zip(stages, folders, strict=True):
             inherit_provenance(stage, folder)
         disown_borrowed_meta(nlp)
-        data, tuned_folders = _find_dev(nlp, folders, dev)
-        tuned = list(map(_stand_in, stages, folders, tuned_folders))
+        data, before_refit = _find_dev(nlp, folders, dev)
+        tuned = list(map(load_before_refit, folders)) if before_refit else stages
 
         tuner = _Tuner(tuned[0], tuned[1], data)
         threshold = tuner.threshold_for(share)
@@ -151,7 +152,7 @@ def cascade(
             labels=sorted(tuner.labels),
             threshold=component.decoder.thresholds.setting,
             is_gold=data.is_gold,
-            before_refit=tuned_folders != folders,
+            before_refit=before_refit,
         )
         gain = estimate_f1_gain(predictions.counts, tuner.fast_alone.counts)
         points = sorted([chosen, *points], reverse=True)
@@ -160,22 +161,16 @@ def cascade(
     return result
 
 
-def _twin(folder: Path) -> Path:
-    """For a refitted pipeline, the folder of the run that held dev out. For any other, its own."""
-    is_cascade = len(stage_folders(folder)) > 1
-    return folder if is_cascade else read_provenance(folder).held_out or folder
-
-
-def _find_dev(nlp: Language, folders: list[Path], dev: GoldSource | None) -> tuple[HeldOut, list[Path]]:
-    """The data to fit on, and the two pipelines to fit with, neither of which was trained on that data."""
-    twins = list(map(_twin, folders))
-    options: list[tuple[GoldSource, list[Path]]]
+def _find_dev(nlp: Language, folders: list[Path], dev: GoldSource | None) -> tuple[HeldOut, bool]:
+    """The data to fit on, and whether only the stages from before their refit were not trained on it."""
+    own, earlier = provenances_of(folders), provenances_before_refit(folders)
+    options: list[tuple[GoldSource, list[Provenance]]]
     if dev is None:
-        options = [(each.dev, twins) for each in provenances_of(twins) if each.dev]
+        options = [(each.dev, earlier) for each in earlier if each.dev]
     else:
-        options = [(dev, folders), (dev, twins)]
-    for source, pipelines in options:
-        data = read_held_out(source, nlp, provenances_of(pipelines))
+        options = [(dev, own), (dev, earlier)]
+    for source, provenances in options:
+        data = read_held_out(source, nlp, provenances)
         if not data.labels:
             continue
         if not data.is_gold:
@@ -183,20 +178,10 @@ def _find_dev(nlp: Language, folders: list[Path], dev: GoldSource | None) -> tup
                 f"{source} holds a teacher's labels, so F1 measures agreement with it, and the scores are "
                 "not calibrated. Give gold data with --dev."
             )
-        return data, pipelines
+        return data, provenances != own
     if dev is not None:
         raise InputError("a stage was trained on the data of --dev: give gold that neither was trained on")
     raise InputError("there is no dev split that neither pipeline was trained on: give gold data with --dev")
-
-
-def _stand_in(stage: Language, folder: Path, twin_folder: Path) -> Language:
-    """The pipeline that reads dev for a stage: itself, or its twin, exported if the stage is."""
-    if twin_folder == folder:
-        return stage
-    twin = load_pipeline(twin_folder)
-    if has_trained_component(stage):
-        return twin
-    return export_pipeline(twin, int8=stage.meta["export"]["precision"] == "int8")
 
 
 class _Tuner:

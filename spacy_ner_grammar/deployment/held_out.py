@@ -14,11 +14,13 @@ from spacy.vocab import Vocab
 
 from ..evaluation.gold import GoldSource, Sentence, gold_sentences, read_gold
 from ..evaluation.predicting import disabled_components, make_input, passages, usable_sentences
+from ..pipeline.loading import load_pipeline
 from ..pipeline.provenance import META_KEY, Provenance, read_provenance, record_training
-from ..runtime.cascading import SECOND
+from ..runtime.cascading import DEFAULT_CONFIG, SECOND
 from ..runtime.entities import Entity, output_key, read_entities
 from ..runtime.scoring import Counts
 from .arguments import paths_in
+from .assembly import assemble, export_pipeline, find_cascade
 
 _SENTENCE_END = re.compile(r"[.!?\n\u3002\uff01\uff1f]")
 _SENTENCES_IN_A_BATCH = 256
@@ -34,6 +36,31 @@ def provenances_of(pipelines: Iterable[Path]) -> list[Provenance]:
     """What each stage of these pipelines was trained on. Those that had gold come first."""
     found = [read_provenance(stage) for pipeline in pipelines for stage in stage_folders(pipeline)]
     return sorted(found, key=lambda provenance: not provenance.is_gold)
+
+
+def provenances_before_refit(pipelines: Iterable[Path]) -> list[Provenance]:
+    """As `provenances_of`, with each refitted stage's first run, which held dev out, in its place."""
+    return [read_provenance(each.held_out) if each.held_out else each for each in provenances_of(pipelines)]
+
+
+def load_before_refit(folder: Path) -> Language:
+    """A pipeline that can read dev for the one in `folder`: the same, with each refitted stage's first run.
+
+    That run is exported if the stage is.
+    """
+    nlp, first_run = load_pipeline(folder), read_provenance(folder).held_out
+    cascade = find_cascade(nlp)
+    if cascade:
+        cascade.second = load_before_refit(stage_folders(folder)[1])
+    if not first_run:
+        return nlp
+    earlier = load_pipeline(first_run)
+    if exported := nlp.meta.get("export"):
+        earlier = export_pipeline(earlier, int8=exported["precision"] == "int8")
+    if cascade:
+        joined = assemble(earlier, cascade.second, **{key: cascade.cfg[key] for key in DEFAULT_CONFIG})
+        joined.first.learned.calibration = cascade.first.learned.calibration
+    return earlier
 
 
 def inherit_provenance(nlp: Language, source: Path) -> None:

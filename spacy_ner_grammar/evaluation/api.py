@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from spacy.language import Language
+from spacy.util import load_meta
 
 from ..annotation.teachers import Teacher, load_teacher
 from ..errors import check_choice
@@ -169,6 +170,8 @@ def _held_out_pipeline(model: Teacher | None, data: GoldSource) -> Path | None:
         return None
     if not (Path(model, "meta.json").is_file() and Path(model, "config.cfg").is_file()):
         return None
+    if "cascade" in load_meta(Path(model, "meta.json")):
+        return None  # Its record is that of its first stage, which is only a part of it.
     provenance = read_provenance(Path(model))
     dev = provenance.held_out_dev
     is_dev = dev and dev.is_file() and Path(data).is_file() and filecmp.cmp(dev, data, shallow=False)

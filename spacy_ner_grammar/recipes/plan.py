@@ -32,6 +32,8 @@ LEAST_WORDS = 20_000
 
 # The small networks are not bound by arithmetic, so their costs are given as the GFLOP that take as long.
 _SMALL_STEP, _STUDENT_WORD, _OVERHEAD = 5.0, 0.045, 3500.0
+# Refitting every model, and exporting its first run too for the scores, multiplies the cost by this.
+_WITH_REFIT = 1.35
 
 
 class Encoder(NamedTuple):
@@ -139,8 +141,11 @@ def make_plan(
     if not transformers:
         return Plan([], 0, small / speed, notes)
     encoders = _available(lang, encoder, _steps(n_gold_words), notes)
-    for chosen in _choices(encoders, is_small_data=n_gold_words < SMALL_DATA_TOKENS):
+    is_small_data = n_gold_words < SMALL_DATA_TOKENS
+    for chosen in _choices(encoders, is_small_data=is_small_data):
         fixed = small + sum(2 * _OVERHEAD + each.training_gflop for each in chosen) + bool(wanted) * _OVERHEAD
+        if is_small_data and not wanted:
+            fixed *= _WITH_REFIT
         # Labelling is in 8-bit integers, which are about twice as fast.
         per_word = _STUDENT_WORD + sum(each.depth * each.layer_gflop / 2 for each in chosen)
         n_words = wanted if minutes is None else min(wanted, int((minutes * speed - fixed) / per_word))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ..deployment.held_out import predict
+from ..deployment.held_out import load_before_refit, predict
 from ..errors import InputError
 from ..evaluation.bootstrap import Estimate, estimate_f1
 from ..evaluation.gold import gold_sentences
@@ -52,7 +52,7 @@ def measure(output: Path, name: str, description: str) -> ModelRow:
     if dev is None:
         raise InputError("its dev split is gone", folder)
     nlp = load_pipeline(folder)
-    unseen = load_pipeline(origin.held_out) if origin.held_out else nlp
+    unseen = load_before_refit(folder) if origin.held_out else nlp
     sentences = gold_sentences(read_docs(dev, nlp, sentences=True)[0])
     labels = {entity.label for sentence in sentences for entity in sentence.entities}
     labels.update(*nlp.pipe_labels.values())

@@ -94,9 +94,11 @@ def _train_and_export(options: TrainingOptions) -> RecipeResult:
         options.say(str(plan))
         write_splits(options.folder, splits, "")
 
-        runs = {_SMALL: _train_small(options, is_final=not plan.encoders)}
+        # Teachers that had seen dev would flatter the student's score.
+        own = replace(options, refit=False) if plan.n_words else options
+        runs = {_SMALL: _train_small(own)}
         for name, encoder in zip(_TRANSFORMERS, plan.encoders, strict=False):
-            runs[name] = _train_transformer(options, name, encoder)
+            runs[name] = _train_transformer(own, name, encoder)
         ensemble = _worth_averaging(runs)
         if plan.n_words:
             runs[_STUDENT] = _distil(options, [runs[name].path for name in ensemble], plan.n_words)
@@ -180,15 +182,14 @@ def _step(options: TrainingOptions, doing: str) -> Iterator[None]:
 def _run(options: TrainingOptions, name: str, **changes: Any) -> TrainingResult:
     """Train one model in a folder of its own. Every run holds out the same dev split."""
     alone = replace(options, optimize="efficiency", texts=None, minutes=None, encoder=None, baseline=False)
-    own: dict[str, Any] = {"output": options.folder / name, "refit": False, "quiet": True}
+    own: dict[str, Any] = {"output": options.folder / name, "quiet": True}
     return run_training(replace(alone, **own | changes))
 
 
-def _train_small(options: TrainingOptions, *, is_final: bool) -> TrainingResult:
+def _train_small(options: TrainingOptions) -> TrainingResult:
     overrides = _overrides(options, without=(".tok2vec.", "corpora.silver."))
     with _step(options, "Training the small model"):
-        refit = options.refit if is_final else False
-        return _run(options, _SMALL, config="default", overrides=overrides, refit=refit)
+        return _run(options, _SMALL, config="default", overrides=overrides)
 
 
 def _train_transformer(options: TrainingOptions, name: str, encoder: Encoder) -> TrainingResult:
@@ -304,6 +305,7 @@ def _baseline(options: TrainingOptions) -> list[ModelRow]:
     if not options.baseline:
         return []
     overrides = _overrides(options, without=("components.", "corpora.", "optimizer."))
+    plain: dict[str, Any] = {"grammar": None, "names": (), "silver": ()}
     with _step(options, "Training spaCy's own component"):
-        _run(options, _BASELINE, config="stock", grammar=None, names=(), silver=(), overrides=overrides)
+        _run(options, _BASELINE, config="stock", overrides=overrides, refit=False, **plain)
     return [measure(options.folder, _BASELINE, f"spaCy's {options.description.baseline}")]

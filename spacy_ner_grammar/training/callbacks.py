@@ -106,6 +106,24 @@ def create_add_labels(labels: Sequence[str] | None = None) -> Callable[[Language
     return add_labels
 
 
+@registry.callbacks("spacy_ner_grammar.load_weights.v1")
+def create_load_weights(
+    pipeline: str, then: Callable[[Language], Language] | None = None
+) -> Callable[[Language], Language]:
+    """For [initialize.after_init]: start from the components of the same names in the folder `pipeline`.
+
+    They get any new labels of the training corpus. The callback `then` runs afterwards.
+    """
+
+    def load_weights(nlp: Language) -> Language:
+        for pipe in _trained_pipes(nlp):
+            pipe.from_disk(Path(pipeline, pipe.name))
+        nlp = create_add_labels()(nlp)
+        return then(nlp) if then else nlp
+
+    return load_weights
+
+
 def _corpus_labels(nlp: Language, pipe: EntityPipe) -> list[str]:
     config = nlp.config.interpolate()
     (corpus,) = resolve_dot_names(config, [config["training"]["train_corpus"]])

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,11 +19,10 @@ from ..formats import write_docs
 from ..formats.splitting import MARKED_LABELS
 from ..pipeline.loading import load_pipeline
 from ..pipeline.provenance import HELD_OUT, META_KEY, record_parents, record_training
-from . import extending, fine_tuning
+from . import extending, fine_tuning, refitting
 from .base import added_component, credits, find_base
 from .config import build_config, check_config, choose_model, parser_config, set_path
 from .corpus import READER
-from .gazetteer import gather_names
 from .loop import train_loop, training_device
 from .options import RunOptions, TrainingOptions, paths_among
 from .result import BEST, CHECKPOINT, HISTORY, HistoryRow, TrainingResult, read_history, saved_row
@@ -136,7 +134,8 @@ def _uses_of_dev(options: TrainingOptions, splits: Splits, warnings: list[str]) 
             f"and the last model is kept{', with the old calibration' if options.from_model else ''}"
         )
     is_small_data = options.dev is None and n_entities < _SMALL_DEV and not options.from_model
-    is_quick = options.config in ("default", "stock") and not options.silver and options.grammar != "treebank"
+    is_slow = options.silver or options.grammar == "treebank"
+    is_quick = options.config in ("default", "stock", "transformer") and not is_slow
     # spaCy's own components have no schedule that ends, so they need dev to stop them.
     keep_last = options.keep_last or n_entities < _ROUGH_DEV or (is_small_data and options.config != "stock")
     return keep_last, is_small_data and is_quick if options.refit is None else options.refit
@@ -176,17 +175,9 @@ def _train_and_refit(options: TrainingOptions, run: Run, nlp: Language, labels: 
     _mark_as_run(run.folder)
     history = _train(options, run._replace(config=run.config.copy(), folder=first), nlp)
 
-    everything = Splits(run.splits.train + run.splits.dev, run.splits.dev)
-    growth = sum(map(len, everything.train)) / sum(map(len, run.splits.train))
-    steps = max(1, ceil(saved_row(history)["step"] * growth))
-    options.say(f"Training again for {steps:,} steps, on dev too.")
-    calibration = run.config["training"].get("before_to_disk") or {}
-    if calibration.get("@callbacks") == "spacy_ner_grammar.calibrate.v1":
-        set_path(run.config, calibration, "like", (first / BEST).resolve())
-    quiet = replace(options, quiet=True)
-    if options.names:
-        names = gather_names(quiet, everything.train, sorted(labels))
-        set_path(run.config, run.config["initialize"]["after_init"], "path", names.resolve())
+    quiet, steps = replace(options, quiet=True), saved_row(history)["step"]
+    everything, steps = refitting.prepare(quiet, run.config, run.splits, sorted(labels), first / BEST, steps)
+    options.say(f"Refitting for {steps:,} steps, on dev too.")
     length = {"training.max_steps": steps, "training.eval_frequency": steps, "training.patience": 0}
     second = run._replace(splits=everything, fixed=run.fixed | length, keep_last=True)
     _train(quiet, second, nlp, is_refit=True)

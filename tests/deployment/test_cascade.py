@@ -192,6 +192,8 @@ def test_for_a_refitted_stage_the_run_that_held_dev_out_is_measured(stages, fact
         assert result.f1 == pytest.approx(f1(stages / "fast", stages)) and "before the refit" in str(result)
         assert f1(result.path, stages) == 1
         assert "then refitted" in model_card(result.load(), result.path)
+    three_stages = cascade(refitted, result.path, tmp_path / "three", share=1, curve=())
+    assert three_stages.f1 == pytest.approx(result.f1) and f1(three_stages.path, stages) == 1
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))

@@ -86,18 +86,32 @@ def make_plan_without_transformers(make_plan, *arguments, **options):
 
 
 @pytest.mark.slow
-def test_accuracy_averages_the_models_in_one_pipeline_and_too_little_text_is_named(
-    tiny_bert, tmp_path, monkeypatch
-):
+def test_accuracy_averages_refitted_models_and_scores_their_first_runs(tiny_bert, tmp_path, monkeypatch):
     monkeypatch.setattr(recipe, "_MOST_BEHIND", 1.0)
     repeated = [text for text, _ in pairs("{} bor i {} nå .")] + ["Det regner ."]
-    result = quickly(tmp_path, optimize="accuracy", texts=repeated, encoder=tiny_bert, baseline=True)
+    # Only dev has this label, so only a model that has seen dev can find it.
+    dev = [*pairs("I dag bor {} i {} ."), *[("Vi drar i morgen .", {"entities": [(8, 16, "TIME")]})] * 9]
+    options = {
+        "optimize": "accuracy",
+        "texts": repeated,
+        "encoder": tiny_bert,
+        "refit": True,
+        "baseline": True,
+    }
+    result = train(
+        pairs("{} bor i {} nå ."), dev, output=tmp_path, lang="nb", base="none", overrides=QUICK, **options
+    )
     assert [row.folder for row in result.models] == ["baseline", "small", "transformer", "model-best"]
     assert "3 words, after 9 passages that repeat the gold" in result.warnings[-1]
     assert has_no_trained_component(result.path)
     nlp = result.load()
     assert [span.text for span in nlp("Kari Holm bor i Oslo nå .").ents] == ["Kari Holm", "Oslo"]
+    assert [span.label_ for span in nlp("Vi drar i morgen .").ents] == ["TIME"]
     assert nlp.get_pipe("cascade").share == 1
+    # At best, the first runs find the 18 names and none of the 9 times.
+    assert 0 < result.score <= 2 * 18 / (18 + 27)
+    assert result.score == pytest.approx(nlp.meta["cascade"]["chosen"]["f1"])
+    assert not evaluate(result.path, tmp_path / "small/held-out/corpus/dev.spacy").figures["held_out"]
 
 
 @pytest.mark.slow

@@ -116,6 +116,16 @@ def test_refitting_trains_on_dev_too_and_keeps_the_first_runs_calibration_and_sc
     assert result.history == json.loads((held_out.parent / "history.json").read_text())
 
 
+@pytest.mark.slow
+def test_a_transformer_is_refitted_from_the_first_runs_weights(tiny_bert, tmp_path):
+    docs, fast = gold(), {"training.optimizer.learn_rate.rate": 0.02}
+    options = {"config": "transformer", "encoder": tiny_bert, "refit": True}
+    result = train(docs[:2] * 12, docs[2:3], tmp_path, 40, fast, **options)
+    assert result.load().config["training"]["max_steps"] == 2
+    # So few steps from random weights would find nothing.
+    assert tiny.found(result.load()(docs[0].text), "norg") == sorted(tiny.CORPORA["norg"][0][1])
+
+
 def test_the_reported_score_is_the_saved_models(sample, tmp_path):
     overrides = {"components.norg.threshold": 0.5, "training.eval_frequency": 30}
     result = train(sample / "dev.conllu", sample / "test.conllu", tmp_path, 30, overrides, lang="nb")
