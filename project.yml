@@ -20,6 +20,7 @@ vars:
   # For norg and tcaa: pretrained, treebank, gold or none. The default is treebank for Nynorsk, none for
   # GENIA and ACE, and else pretrained.
   grammar: default
+  # The random seed. For the distill workflows it is the student's.
   seed: 0
   # For the distill workflows: your own unlabelled text, a file or folder. The default is public text.
   text: default
@@ -29,9 +30,11 @@ vars:
   seeds: 3
   # For benchmark-small: baseline, default, accuracy, texts, or all.
   route: all
+  # The GPU to use, or -1 for the CPU.
   gpu_id: -1
-  # The trained pipeline to package, and the wheel's version.
+  # The trained pipeline to package.
   pipeline: training/norg-norne-nob/model-best
+  # Its wheel's version.
   version: 1.0.0
 
   # Where the corpora are.
@@ -246,20 +249,20 @@ commands:
     deps: [docs/results.md]
 
   - name: ablate-norg
-    help: Train the baselines and ablations of the NorG paper, and write its tables in docs/papers.md.
+    help: Train the baselines and ablations of the NorG paper, and write its tables in docs/norg.md.
     script:
-      - python -m scripts ablate norg ${vars.seed} docs/papers.md --gpu-id=${vars.gpu_id}
-    deps: [docs/papers.md]
+      - python -m scripts ablate norg ${vars.seed} docs/norg.md --gpu-id=${vars.gpu_id}
+    deps: [docs/norg.md]
   - name: ablate-bem
-    help: Train the baselines and ablations of the BEM-NER paper, and write its tables in docs/papers.md.
+    help: Train the baselines and ablations of the BEM-NER paper, and write its tables in docs/bem_ner.md.
     script:
-      - python -m scripts ablate bem ${vars.seed} docs/papers.md --gpu-id=${vars.gpu_id}
-    deps: [docs/papers.md]
+      - python -m scripts ablate bem ${vars.seed} docs/bem_ner.md --gpu-id=${vars.gpu_id}
+    deps: [docs/bem_ner.md]
   - name: ablate-tcaa
-    help: Train the baselines and ablations of the TCAA paper, and write its tables in docs/papers.md.
+    help: Train the baselines and ablations of the TCAA paper, and write its tables in docs/tcaa.md.
     script:
-      - python -m scripts ablate tcaa ${vars.seed} docs/papers.md --gpu-id=${vars.gpu_id}
-    deps: [docs/papers.md]
+      - python -m scripts ablate tcaa ${vars.seed} docs/tcaa.md --gpu-id=${vars.gpu_id}
+    deps: [docs/tcaa.md]
 
   - name: wheel
     help: Build a wheel of a trained pipeline, with a model card.

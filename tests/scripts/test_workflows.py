@@ -77,8 +77,8 @@ def test_the_benchmark_gives_the_scorers_figures_for_every_finished_model(checko
 
 
 def test_a_paper_gets_each_row_as_it_ends_and_then_its_plots(checkout, table, monkeypatch):
-    page = Path(shutil.copy(DOCS / "papers.md", checkout))
-    (runs,), (_, grammars) = PAPERS["norg"].values()
+    page = Path(shutil.copy(DOCS / "norg.md", checkout))
+    (runs,), (*_, grammars) = PAPERS["norg"].values()
     runs = [run for run in runs if run.name in ("whole", "lstm")]
     monkeypatch.setitem(PAPERS, "norg", {"norg": [runs], "grammar": [grammars[::2]]})
     write_rows(page, "norg", [[run.title, "", "earlier", "earlier", ""] for run in runs])
@@ -117,8 +117,8 @@ def test_every_ablation_is_a_valid_model_of_its_own(model):
     assert len({(repr(config_and_settings(run)[1]), run.grammar) for run in runs}) == len(runs)
 
 
-@pytest.mark.parametrize("model", PAPERS)
-def test_every_ablation_is_the_first_architecture_on_plain_sentences_as_the_page_says(model):
+@pytest.mark.parametrize("model", ["norg", "bem"])
+def test_a_flat_models_ablations_are_the_published_architecture_on_plain_sentences(model):
     for run in paper_runs(model, 0):
         config, settings = config_and_settings(run)
         assert config["components"][MODELS[model].factory]["model"]["@architectures"].endswith(".v1")
@@ -128,6 +128,13 @@ def test_every_ablation_is_the_first_architecture_on_plain_sentences_as_the_page
             map(config["corpora"]["train"].get, ["augmenter", "passage_tokens", "upstream_dropout"])
         )
         assert run.output.parent.name == "ablations" or (run.config == "paper" and not run.settings)
+
+
+def test_tcaas_ablations_vary_the_usual_run_and_never_replace_it():
+    whole, *variants = paper_runs("tcaa", 0)
+    assert whole.output == Path("training/tcaa-genia") and not whole.settings
+    for run in variants:
+        assert run.config == "default" and run.output.parent.name == "ablations"
 
 
 def test_table_7_of_bem_ner_fuses_only_the_named_features_and_learns_no_weight():
@@ -143,7 +150,7 @@ def test_table_7_of_bem_ner_fuses_only_the_named_features_and_learns_no_weight()
 def test_the_page_has_a_row_for_each_ablation_and_no_other(model, table):
     for name, groups in PAPERS[model].items():
         titles = [run.title for group in groups for run in group]
-        assert [row["Model"] for row in table(DOCS / "papers.md", name)] == titles
+        assert [row["Model"] for row in table(DOCS / f"{MODELS[model].factory}.md", name)] == titles
 
 
 def test_a_run_in_two_tables_is_plotted_under_its_first_title():
