@@ -71,8 +71,9 @@ class TagScheme:
         return starts, ends, self.label[tags[starts]]
 
 
-# Up to here one product over all pairs of tags is quicker than several over the pairs that are allowed.
+# Up to these sizes, one operation on all pairs of tags is quicker than several on the pairs that matter.
 _FEW_TAGS = 128
+_FEW_PAIRS = 1 << 16
 
 
 def _sparing_product(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -137,9 +138,11 @@ class Transitions:
     def best_arrivals(self, best: np.ndarray) -> np.ndarray:
         """Viterbi's step: for each tag, the highest sum of an earlier tag's `best` and their transition.
 
-        Both are (n_sequences, n_tags). Trying every pair of tags would be quadratic in the labels.
+        Both are (n_sequences, n_tags). Trying every pair of tags is quadratic in the labels.
         """
         scheme = self.scheme
+        if best.size * scheme.n_tags <= _FEW_PAIRS:
+            return (best[:, :, None] + self.scores).max(axis=1)
         arrivals = np.empty_like(best)
         arrivals[:, self._opening] = self._best_openings(best[:, self._closing])
         # Within an entity, a tag can follow only two others.
