@@ -19,6 +19,7 @@ from ..runtime.features.subwords import WORD_START
 from ..runtime.features.words import pack_vectors
 from .common_words import add_common_words, lexicon_characters, stop_words
 from .onnx.graphs import find_transformer, network_graphs, transformer_graph
+from .vocabulary import cut_vocabulary
 
 _SETTINGS = "spans_key", "threshold", "overwrite", "replace_threshold", "inside_token", "set_ents"
 # Larger batches fall out of the CPU's cache. A grid has its own limit, in cells.
@@ -65,10 +66,14 @@ def _sample(vocab: Vocab, tables: dict[str, np.ndarray]) -> list[Doc]:
     return [Doc(vocab, chosen[i : i + _SAMPLE_LENGTH]) for i in range(0, len(chosen), _SAMPLE_LENGTH)]
 
 
-def _add_transformer(parts: Parts, tok2vec: Model, *, int8: bool) -> None:
-    encoder, tokenizer, parts.description["transformer"] = find_transformer(tok2vec)
+def _add_transformer(parts: Parts, tok2vec: Model, vocab: Vocab, *, int8: bool) -> None:
+    encoder, tokenizer, settings = find_transformer(tok2vec)
+    pieces = None
+    if int8:
+        tokenizer, pieces = cut_vocabulary(tokenizer, stop_words(vocab), padding_id=settings["padding_id"])
+    parts.description["transformer"] = settings
     parts.tables["tokenizer"] = np.frombuffer(tokenizer.encode(), dtype=np.uint8)
-    parts.graphs[TRANSFORMER] = transformer_graph(encoder, int8=int8)
+    parts.graphs[TRANSFORMER] = transformer_graph(encoder, int8=int8, pieces=pieces)
 
 
 def export_component(pipe: EntityPipe, *, int8: bool, own_vectors: bool) -> Parts:
@@ -99,7 +104,7 @@ def export_component(pipe: EntityPipe, *, int8: bool, own_vectors: bool) -> Part
         parts.learned.vectors = None
     with torch.autocast("cpu", enabled=False):
         if pipe.model.tok2vec is not None:
-            _add_transformer(parts, pipe.model.tok2vec, int8=int8)
+            _add_transformer(parts, pipe.model.tok2vec, pipe.vocab, int8=int8)
         parts.graphs |= network_graphs(shim, _sample(pipe.vocab, shim.tables), int8=network_int8)
     if WORDS in parts.graphs and TRANSFORMER not in parts.graphs:
         add_common_words(parts, pipe.vocab, shim.cfg.get("n_vectors", 0))

@@ -5,6 +5,7 @@ import pytest
 import spacy
 import tiny
 from spacy.tokens import Doc
+from tokenizers import Tokenizer
 from torch import nn
 
 from spacy_ner_grammar.deployment import component
@@ -48,6 +49,26 @@ def test_a_fine_tuned_one_in_integers_is_near_floats_and_alike_in_any_batch(tiny
         for pipe in pipes
     )
     np.testing.assert_allclose(new, old, atol=0.03)
+
+
+def test_a_multilingual_one_keeps_only_its_languages_pieces_and_gives_the_same_vectors(tmp_path, monkeypatch):
+    from transformers import XLMRobertaConfig, XLMRobertaModel, XLMRobertaTokenizer
+
+    monkeypatch.setattr(component, "network_graphs", lambda *_, **__: {})  # The test above traces those.
+    letters = sorted(set("".join(TEXTS) + "▁Москва") - {" "})
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", "▁Москва", "北京", "▁Kari", *letters, "ква", "▁bor", "<mask>"]
+    tokenizer = XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces], model_max_length=512)
+    tokenizer.save_pretrained(tmp_path)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    config = XLMRobertaConfig(vocab_size=len(pieces), max_position_embeddings=514, **sizes)
+    XLMRobertaModel(config).save_pretrained(tmp_path)
+    nlp = with_tok2vec({"@architectures": "spacy_ner_grammar.Transformer.v1", "name": str(tmp_path)})
+    exported = export_pipeline(nlp, int8=True)
+    cut = Tokenizer.from_buffer(exported.get_pipe("norg").exported.parts.tables["tokenizer"].tobytes())
+    assert set(pieces) - set(cut.get_vocab()) == {"▁Москва", "北京", "ква"}
+    assert cut.encode("Москва").tokens == ["<s>", *"▁Москва", "</s>"]
+    texts = [*TEXTS, "Kari <mask> bor"]
+    np.testing.assert_allclose(vectors(exported, texts), vectors(nlp, texts), atol=0.03)
 
 
 def test_one_from_spacy_transformers_in_floats_pools_as_that_library_does(tiny_bert, monkeypatch):

@@ -27,6 +27,7 @@ from .layers import (
     IntegerLstm,
     IntegerTable,
     Recurrent,
+    UnfusedNorm,
     WideSide,
     has_ranked_attention,
     own_attention,
@@ -223,19 +224,22 @@ def _encode(encoder: nn.Module, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
     return {"vectors": encoder(input_ids=inputs["ids"]).last_hidden_state}
 
 
-def _encoder_in_integers(encoder: nn.Module) -> Any:
-    copied = replaced(
-        encoder,
-        lambda _, layer: IntegerLinear(layer.weight, layer.bias) if isinstance(layer, nn.Linear) else None,
-    )
-    copied.set_input_embeddings(IntegerTable(copied.get_input_embeddings().weight))
-    return copied
+def _encoder_layer(name: str, layer: nn.Module, *, int8: bool) -> nn.Module | None:
+    if isinstance(layer, nn.LayerNorm):
+        return UnfusedNorm(layer)
+    return IntegerLinear(layer.weight, layer.bias) if int8 and isinstance(layer, nn.Linear) else None
 
 
 @torch.no_grad()
-def transformer_graph(encoder: nn.Module, *, int8: bool) -> bytes:
-    """From `ids`, (n_sequences, length) with no padding, to the last layer's `vectors`."""
-    copied = _encoder_in_integers(encoder) if int8 else replaced(encoder, lambda name, layer: None)
+def transformer_graph(encoder: nn.Module, *, int8: bool, pieces: list[int] | None = None) -> bytes:
+    """From `ids`, (n_sequences, length) with no padding, to the last layer's `vectors`.
+
+    In int8 it may keep only these `pieces` of the table of embeddings, and `ids` then count among them.
+    """
+    copied = replaced(encoder, partial(_encoder_layer, int8=int8))
+    if int8:
+        table = copied.get_input_embeddings().weight
+        copied.set_input_embeddings(IntegerTable(table if pieces is None else table[pieces]))
     use_floats(copied)
     # The other kinds of attention export with steps that only masks need.
     copied.set_attn_implementation("eager")

@@ -55,6 +55,18 @@ class IntegerLinear(nn.Module):
         return output * peaks if self.bias is None else output * peaks + self.bias
 
 
+class UnfusedNorm(nn.Module):
+    """A layer norm that ONNX Runtime does not join to the sum before it, which would be far slower."""
+
+    def __init__(self, norm: nn.LayerNorm) -> None:
+        super().__init__()
+        self.norm = norm
+
+    def forward(self, x: Tensor) -> Tensor:
+        """x: (..., width) to the same shape."""
+        return self.norm(x.unsqueeze(0)).squeeze(0)
+
+
 class IntegerTable(nn.Module):
     """A table of embeddings in a quarter of the room. With `hashed`, a key is the sum of two rows."""
 

@@ -11,7 +11,7 @@ from ..features.word_pieces import PieceReader, piece_spans, window_doc
 from ..units import Units, Window
 
 # The layers' outputs for this many pieces stay in a CPU's cache.
-_MOST_PIECES = 512
+_MOST_PIECES = 128
 
 
 class ExportedTransformer:
