@@ -43,6 +43,7 @@ def page_id(page):
 def run(commands, steps=2):
     for program, *words in commands:
         shorter = ["--training.max_steps", str(steps)] * (words[0] in ("train", "distill"))
+        shorter += ["--no-refit"] * ("--texts" in words)  # A refit would be exported twice.
         result = CliRunner().invoke(APPS[program], words + shorter, catch_exceptions=False)
         assert result.exit_code == 0, result.output
 
