@@ -1,8 +1,9 @@
-"""Six small English corpora, trained on as a user would: a record of each run, and the table of them all."""
+"""Small corpora, trained on as a user would: a record of each run, and the table of them all."""
 
 import json
 import os
 import platform
+import random
 import re
 import statistics
 import sys
@@ -19,18 +20,21 @@ from spacy.language import Language
 
 from spacy_ner_grammar import evaluate, train
 from spacy_ner_grammar.errors import InputError, check_choice
+from spacy_ner_grammar.files import replacing_folder
+from spacy_ner_grammar.formats import read_docs
 
-from .assets import get_pipeline, local_corpora
+from .assets import get_asset, get_pipeline, local_corpora
 from .writing import current_commit, write_rows, write_text
 
-SMALL_CORPORA = "fashion", "food", "tweets", "science", "maintenance", "recipes"
+_DANISH, _N_DANISH_SENTENCES = "dane-500", 500
+SMALL_CORPORA = "fashion", "food", "tweets", "science", "maintenance", "recipes", _DANISH
 ROUTES = {
     "baseline": "spaCy's own",
     "default": "No options",
     "accuracy": "`--optimize accuracy`",
     "texts": "`--texts`",
 }
-_SPEED_BASELINE = "en_core_web_md"
+_SPEED_BASELINES = {"en": "en_core_web_md", "da": "da_core_news_md"}
 _N_TIMINGS, _N_WARM_UP_TEXTS = 3, 200
 
 
@@ -53,7 +57,9 @@ class SmallRecord:
     """Of the largest process that trained. None in the same case, and on Windows."""
     words_a_second: float
     baseline_words_a_second: float
-    """Of en_core_web_md with only its `ner`, on the same texts in the same process."""
+    """Of the language's `md` pipeline with only its `ner`, on the same texts in the same process."""
+    transformer_f1: float | None = None
+    """For a student: the test F1 of the best single transformer among its teachers."""
 
 
 class SmallRun(NamedTuple):
@@ -67,6 +73,11 @@ class SmallRun(NamedTuple):
     def name(self) -> str:
         """The run's path under training/small, and that of its record."""
         return f"{self.folder.name}/{self.route}-seed{self.seed}"
+
+    @property
+    def lang(self) -> str:
+        """The corpus's language."""
+        return "da" if self.folder.name == _DANISH else "en"
 
     @property
     def unlabelled(self) -> Path | None:
@@ -87,7 +98,29 @@ class SmallRun(NamedTuple):
         return routes.get(self.route, {})
 
 
+def _sample_dane() -> Path:
+    """A folder with a sample of DaNE's training sentences as gold, and the others as unlabelled text."""
+
+    def rows(split: str) -> list[dict[str, Any]]:
+        docs, _ = read_docs(get_asset(f"dane/{split}.conllu"), spacy.blank("da"), sentences=True)
+        return [{"text": doc.text, "spans": doc.to_json().get("ents", [])} for doc in docs]
+
+    path = Path("corpus", "small", _DANISH)
+    if not path.exists():
+        sentences = rows("train")
+        random.Random(0).shuffle(sentences)
+        gold, others = sentences[:_N_DANISH_SENTENCES], sentences[_N_DANISH_SENTENCES:]
+        with replacing_folder(path) as folder:
+            folder.mkdir()
+            srsly.write_jsonl(folder / "train.jsonl", gold)
+            srsly.write_jsonl(folder / "unlabelled.jsonl", ({"text": row["text"]} for row in others))
+            srsly.write_jsonl(folder / "test.jsonl", rows("test"))
+    return path
+
+
 def _corpus_folder(name: str) -> Path:
+    if name == _DANISH:
+        return _sample_dane()
     local = local_corpora()
     if not local or not all((local / "small" / name / f"{x}.jsonl").is_file() for x in ("train", "test")):
         raise InputError(
@@ -98,7 +131,7 @@ def _corpus_folder(name: str) -> Path:
 
 
 def unrecorded_runs(corpus: str, route: str, seeds: Iterable[int], records: Path) -> list[SmallRun]:
-    """The runs that have no record yet. The corpus "default" is all six, and the route "all" is all four."""
+    """The runs that have no record yet. The corpus "default" and the route "all" stand for every one."""
     check_choice("--vars.corpus", corpus, ("default", *SMALL_CORPORA))
     check_choice("--vars.route", route, ("all", *ROUTES))
     choices = product(
@@ -138,35 +171,37 @@ def _seconds_to_read(nlp: Language, warm_up: list[str], texts: list[str]) -> flo
     return time.process_time() - started
 
 
-def _speeds(model: Path, baseline: Path, folder: Path) -> tuple[float, float]:
+def _speeds(model: Path, baseline: Path, run: SmallRun) -> tuple[float, float]:
     """The two pipelines' words a CPU second on the test texts: the median of a few turns.
 
     Each turn loads afresh and warms up on training text, so that no cache has met the test texts.
     """
     known, texts = (
-        [row["text"] for row in srsly.read_jsonl(folder / f"{x}.jsonl")] for x in ("train", "test")
+        [row["text"] for row in srsly.read_jsonl(run.folder / f"{x}.jsonl")] for x in ("train", "test")
     )
     warm_up = known[:_N_WARM_UP_TEXTS]
     ours, theirs = [], []
     for _ in range(_N_TIMINGS):
         ours.append(_seconds_to_read(spacy.load(model), warm_up, texts))
         theirs.append(_seconds_to_read(spacy.load(baseline, enable=["ner"]), warm_up, texts))
-    n_words = sum(map(len, spacy.blank("en").pipe(texts)))
+    n_words = sum(map(len, spacy.blank(run.lang).pipe(texts)))
     return n_words / statistics.median(ours), n_words / statistics.median(theirs)
 
 
 def measure(run: SmallRun, records: Path) -> None:
     """Train, score and time one run, and write its record. Its peak memory is that of this process."""
-    baseline, commit = get_pipeline(_SPEED_BASELINE), current_commit()
+    baseline, commit = get_pipeline(_SPEED_BASELINES[run.lang]), current_commit()
     output = Path("training", "small", run.name)
     is_fresh, started = not output.exists(), _cpu_seconds()
     options = run.options() | {"overrides": {"system.seed": run.seed}, "resume": True, "overwrite": True}
-    train(run.folder / "train.jsonl", lang="en", output=output, **options)
+    train(run.folder / "train.jsonl", lang=run.lang, output=output, **options)
     seconds, peak = round(_cpu_seconds() - started, 1), _peak_megabytes()
     print(f"Training took {seconds:,.0f} CPU seconds and {peak} MB.", flush=True)
 
     result = evaluate(output / "model-best", run.folder / "test.jsonl")
-    speed, baseline_speed = _speeds(output / "model-best", baseline, run.folder)
+    speed, baseline_speed = _speeds(output / "model-best", baseline, run)
+    teachers = output.glob("transformer*/model-best") if run.route == "texts" else ()
+    teacher_scores = [round(100 * evaluate(path, run.folder / "test.jsonl").f1, 2) for path in teachers]
     record = SmallRecord(
         corpus=run.folder.name,
         route=run.route,
@@ -181,6 +216,7 @@ def measure(run: SmallRun, records: Path) -> None:
         peak_mb=peak if is_fresh else None,
         words_a_second=round(speed),
         baseline_words_a_second=round(baseline_speed),
+        transformer_f1=max(teacher_scores, default=None),
     )
     write_text(run.record_path(records), json.dumps(asdict(record), indent=2) + "\n")
     print(
@@ -194,6 +230,8 @@ def _cell(seeds: list[SmallRecord]) -> str:
     speed = statistics.mean(each.words_a_second / each.baseline_words_a_second for each in seeds)
     minutes = [each.cpu_seconds / 60 for each in seeds if each.cpu_seconds is not None]
     cost = f"{speed:.1f}×" + (f", {statistics.mean(minutes):.1f} min" if minutes else "")
+    if teachers := [each.transformer_f1 for each in seeds if each.transformer_f1 is not None]:
+        cost += f", transformer {statistics.mean(teachers):.1f}"
     return f"{statistics.mean(each.f1 for each in seeds):.1f} ({len(seeds)})<br><sub>{cost}</sub>"
 
 
