@@ -47,15 +47,6 @@ def _on_best_path(starts: np.ndarray, stops: np.ndarray, scores: np.ndarray) -> 
     return np.array(start_on_path)[stops] == starts
 
 
-def _sums(vectors: np.ndarray, firsts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The sum of each word's rows. `np.add.reduceat` takes four times as long."""
-    sums = vectors[firsts].astype(np.int16)
-    for place in range(1, counts.max()):
-        longer = (counts > place).nonzero()[0]
-        sums[longer] += vectors[firsts[longer] + place]
-    return sums
-
-
 class SubwordEmbeddings:
     """Cuts words into pieces, and looks their vectors up.
 
@@ -113,7 +104,7 @@ class SubwordEmbeddings:
         found = np.empty((len(words), 3, vectors.shape[1]), dtype=np.float32)
         found[:, 0] = vectors[firsts]
         found[:, 1] = vectors[edges[1:] - 1]
-        found[:, 2] = _sums(vectors, firsts, counts)
+        found[:, 2] = np.add.reduceat(vectors, firsts, dtype=np.int16)
         found[:, 2] /= np.sqrt(counts, dtype=np.float32)[:, None]
         found *= np.float32(QUANTUM)
         return found.reshape(len(words), -1)
