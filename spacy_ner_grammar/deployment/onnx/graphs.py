@@ -17,7 +17,7 @@ from ...layers.network import Network
 from ...models.adapter import ModelShim
 from ...models.encoding import FROZEN, span_limit
 from ...models.norg import TreeLayer
-from ...models.tcaa import Side
+from ...models.tcaa_grid import Side
 from ...models.transformer import TransformerShim
 from ...runtime.arrays import Batch, Words
 from ...runtime.exported.model import NETWORK, WORDS

@@ -14,7 +14,7 @@ from ...layers.encoders import Bidirectional
 from ...layers.int8 import INPUT_LEVELS, WEIGHT_LEVELS, ZERO
 from ...layers.sequences import Sequences, take
 from ...models.norg import TreeLayer
-from ...models.tcaa import Side
+from ...models.tcaa_grid import Side
 
 # Where each of ONNX's gates lies among PyTorch's.
 _GATES = {"LSTM": [0, 3, 1, 2], "GRU": [1, 0, 2]}
