@@ -1,72 +1,78 @@
-"""F1 against speed for several pipelines, on one thread. docs/results.md gives the method."""
+"""Write the manual's tables of speed, and draw its plot of F1 against speed, from the records.
 
-import time
+python -m benchmarks.plot
+"""
+
 from pathlib import Path
-from typing import Annotated
 
-import spacy
-import typer
+import srsly
 from matplotlib.figure import Figure
-from spacy.language import Language
-from threadpoolctl import threadpool_limits
 
-from spacy_ner_grammar import evaluate
-from spacy_ner_grammar.formats import read_docs
-from spacy_ner_grammar.pipeline.loading import load_pipeline
+from scripts.writing import write_rows
 
-TIMED_SECONDS = 8
+from .labels import LABELS_RECORD
+from .speed import SPEED_RECORDS
 
-
-def sentences(path: Path, lang: str) -> list[str]:
-    return [doc.text for doc in read_docs(path, spacy.blank(lang), sentences=True)[0]]
+PAGE, PLOT = Path("docs/results.md"), Path("docs/speed.png")
+PLOTTED = "food"
+_WAYS = "warm", "first", "zone", "single"
 
 
-def read_for(nlp: Language, texts: list[str], seconds: float) -> float:
-    """Read the texts, or as many as fit in the time. Returns the tokens a CPU second."""
-    n_tokens, started = 0, time.process_time()
-    for batch in spacy.util.minibatch(texts, 256):
-        n_tokens += sum(map(len, nlp.pipe(batch)))
-        if time.process_time() - started > seconds:
-            break
-    return n_tokens / (time.process_time() - started)
+def _times(ratio: float) -> str:
+    return f"{ratio:.1f}×" if ratio >= 1 else f"{ratio:.2f}×"
 
 
-def draw(points: dict[str, tuple[float, float]], output: Path) -> None:
-    figure = Figure(figsize=(7, 4), layout="constrained")
+def speed_rows(record: dict) -> list[list[str]]:
+    """The table's rows for one corpus. The first is the baseline's."""
+    baseline = record["rows"][0]
+    return [
+        [
+            f"`{record['corpus']}`<br><sub>{record['processor']}</sub>" if row is baseline else "",
+            row["name"],
+            f"{row['f1']:.1f}" if "f1" in row else "",
+            f"{row['warm']:,}",
+            *(_times(row[way] / baseline[way]) if way in row else "" for way in _WAYS),
+            f"{row['warm'] / row['limit']:.0%}" if "limit" in row else "",
+            f"{row['load_seconds']:.1f}",
+        ]
+        for row in record["rows"]
+    ]
+
+
+def write_tables(page: Path, root: Path = Path()) -> None:
+    """Rewrite the page's two tables from the records of the checkout at `root`."""
+    records = map(srsly.read_json, sorted((root / SPEED_RECORDS).glob("*.json")))
+    write_rows(page, "speed", [row for record in records for row in speed_rows(record)])
+    rows = srsly.read_json(root / LABELS_RECORD)["rows"]
+    fastest = rows[0]["words_a_second"]
+    write_rows(
+        page, "labels", [[str(row["labels"]), _times(fastest / row["words_a_second"])] for row in rows]
+    )
+
+
+def draw(record: dict, output: Path) -> None:
+    """A point for each pipeline that has an F1. Those that are not ours are grey."""
+    baseline, *rows = record["rows"]
+    figure = Figure(figsize=(7, 3.6), layout="constrained")
     axes = figure.subplots()
-    for index, (name, point) in enumerate(points.items()):
-        axes.scatter(*point, color="C0" if index else "grey")
-        axes.annotate(name, point, xytext=(0, 6), textcoords="offset points", ha="center", fontsize="small")
-    axes.set(xscale="log", xlabel=f"Words a second, over {next(iter(points))}'s", ylabel="Strict F1 on test")
+    for row in rows:
+        point = row["warm"] / baseline["warm"], row["f1"]
+        axes.scatter(*point, color="C0" if "limit" in row else "grey", zorder=2)
+        axes.annotate(
+            row["name"].replace("`", ""), point, xytext=(0, 7), textcoords="offset points", ha="center"
+        )
+    axes.set(
+        xscale="log",
+        xlabel=f"Speed over {baseline['name'].strip('`')}'s ner, on one thread ({record['processor']})",
+        ylabel=f"Strict F1 on {record['corpus']}'s test split",
+    )
     axes.xaxis.set_major_formatter("{x:g}×")
+    axes.spines[["top", "right"]].set_visible(False)
     axes.margins(0.15)
     axes.grid(alpha=0.3)
     figure.savefig(output, dpi=110)
 
 
-def main(
-    corpus: Annotated[Path, typer.Argument(help="A folder with train.spacy and test.spacy.")],
-    models: Annotated[list[str], typer.Argument(help="NAME=PIPELINE each. The first is the baseline.")],
-    labels: Annotated[str | None, typer.Option(help="As for `evaluate`.")] = None,
-    output: Path = Path("docs/speed.png"),
-) -> None:
-    threadpool_limits(1)
-    pipelines = dict(model.split("=", 1) for model in models)
-    lang = load_pipeline(next(iter(pipelines.values()))).lang
-    warm_up, test = (sentences(corpus / f"{split}.spacy", lang) for split in ("train", "test"))
-    measured: dict[str, tuple[float, float]] = {}
-    for name, path in pipelines.items():
-        nlp = load_pipeline(path)
-        if not measured:
-            nlp.select_pipes(enable="ner")
-        read_for(nlp, warm_up, TIMED_SECONDS / 2)
-        speed = read_for(nlp, test, TIMED_SECONDS)
-        f1 = 100 * evaluate(nlp, corpus / "test.spacy", labels=labels).figures["overall"]["f1"]
-        measured[name] = speed, f1
-        baseline_speed = next(iter(measured.values()))[0]
-        print(f"| {name} | {f1:.1f} | {speed:,.0f} | {speed / baseline_speed:.2f}× |", flush=True)
-    draw({name: (speed / baseline_speed, f1) for name, (speed, f1) in measured.items()}, output)
-
-
 if __name__ == "__main__":
-    typer.run(main)
+    write_tables(PAGE)
+    draw(srsly.read_json(SPEED_RECORDS / f"{PLOTTED}.json"), PLOT)

@@ -15,7 +15,7 @@ from ...layers.network import Network
 from ...runtime.arrays import Batch
 from .tracing import replaced
 
-# Of the variance in the LSTM's gates. This changes about one entity in a hundred.
+# Of the variance in the LSTM's gates. This changes one or two entities in a hundred.
 _MOST_LOST = 0.006
 # `IntegerLstm` adds two columns, and ONNX Runtime multiplies sixteen at a time.
 _WIDTHS = range(30, 1024, 16)

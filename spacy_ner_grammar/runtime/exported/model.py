@@ -150,14 +150,14 @@ class Graph:
     """An ONNX graph, whose session starts on first use. Threads may share it, and a process may fork."""
 
     def __init__(self, data: bytes, n_threads: int = 1) -> None:
-        self._data = data
+        self.data = data
         self._n_threads = n_threads
         self._sessions: dict[int, _Session] = {}
         # A child that is forked while another thread imports it could never finish that import.
         _onnxruntime()
 
     def __reduce__(self) -> tuple:
-        return Graph, (self._data, self._n_threads)
+        return Graph, (self.data, self._n_threads)
 
     def _session(self) -> _Session:
         # A child shares its parent's session, unless that has a pool of threads, which does not survive a
@@ -166,7 +166,7 @@ class Graph:
         if process not in self._sessions:
             inherited = list(self._sessions.values())[-1:]
             is_usable = inherited and self._n_threads == 1 and not inherited[0].running
-            ready = inherited[0] if is_usable else _Session(self._data, self._n_threads)
+            ready = inherited[0] if is_usable else _Session(self.data, self._n_threads)
             self._sessions.setdefault(process, ready)
         return self._sessions[process]
 
