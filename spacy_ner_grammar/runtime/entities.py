@@ -244,7 +244,7 @@ def write_ents(
             added.append(span)
     if not earlier and not blocked:
         # This takes a third of the time that `set_ents` does to mark the other tokens.
-        doc.from_array([ENT_IOB, ENT_TYPE], _OUTSIDE.repeat(len(doc), axis=0))
+        doc.from_array([ENT_IOB, ENT_TYPE], _OUTSIDE.repeat(len(doc), axis=0))  # type: ignore[arg-type]
         if added:
             doc.set_ents(added, default="unmodified")
         return

@@ -10,12 +10,13 @@ from spacy_ner_grammar.runtime.features.reader import padded_layout
 N_SEQUENCES, LENGTH = 40, 25
 
 
-@pytest.fixture(scope="module")
-def network():
+@pytest.fixture(scope="module", params=[False, True], ids=["plain", "with an input norm"])
+def network(request):
     """The default `norg`, so that a change to it which the export cannot follow shows here."""
     nlp = spacy.blank("nb")
     words = {"vectors": False, "n_rows": 256}
-    pipe = nlp.add_pipe("norg", config={"model": {"grammar": False, "words": words}})
+    model = {"grammar": False, "words": words, "input_norm": request.param}
+    pipe = nlp.add_pipe("norg", config={"model": model})
     nlp.initialize(lambda: tiny.examples(nlp, "norg"))
     return pipe.model.shim.network.eval().requires_grad_(False)
 

@@ -63,8 +63,9 @@ def _whole_steps(rows: Tensor, step: float) -> Tensor:
 
 
 def _attributes_in_integers(name: str, layer: nn.Module) -> nn.Module | None:
-    is_attributes = isinstance(layer, HashEmbedding) and name == "attributes"
-    return IntegerTable(layer.weight, hashed=True) if is_attributes else None
+    if isinstance(layer, HashEmbedding) and name == "attributes":
+        return IntegerTable(layer.weight, hashed=True)
+    return None
 
 
 class _WordLevels(nn.Module):
@@ -161,8 +162,9 @@ def network_graphs(shim: ModelShim, sample: list[Doc], *, int8: bool) -> dict[st
     project: Function = _project
     score: Function = _score
     if int8 and words:
-        narrowing, network = narrowed(network, Batch(**batch).map(torch.from_numpy))
-        rows = narrowing(torch.from_numpy(batch["projected"]))
+        tensors: dict[str, Any] = {name: torch.from_numpy(array) for name, array in batch.items()}
+        narrowing, network = narrowed(network, Batch(**tensors))
+        rows = narrowing(tensors["projected"])
         step = _HEADROOM * rows.abs().max().item() / INPUT_LEVELS
         projector, project = _WordLevels(shim.network.input, narrowing, step), _WordLevels.forward
         score = partial(_score_from_levels, step=step)

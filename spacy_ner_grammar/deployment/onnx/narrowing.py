@@ -90,7 +90,8 @@ def narrowed(network: Network, sample: Batch[Tensor]) -> tuple[nn.Module, Networ
     x = _input_from(input, projected)
     everywhere = None if sample.line_breaks is None else torch.ones_like(sample.line_breaks)
     line_break = (_input_from(input, projected, everywhere) - x).mean(dim=0)
-    weight, mean = torch.cat([lstm.ahead.weight_ih_l0, lstm.back.weight_ih_l0]), x.mean(dim=0)
+    weight = torch.cat([cell.get_parameter("weight_ih_l0") for cell in lstm.children()])
+    mean = x.mean(dim=0)
     to_gates = _main_directions((x - mean) @ weight.T, weight @ line_break)
     to_components = to_gates.T @ weight
     if len(to_components) >= input.width:
