@@ -61,7 +61,7 @@ def test_a_long_text_with_no_marks_is_read_to_its_end(factory):
     nlp = tiny.untrained(factory)
     # The model learns that a sentence may follow another with no mark between them.
     reference = Doc.from_docs([tiny.gold_doc(nlp, text, entities)] * 4, ensure_whitespace=False)
-    tiny.train(nlp, [spacy.training.Example(tiny.make_input(nlp, text * 4), reference)])
+    tiny.train(nlp, [spacy.training.Example(tiny.make_input(nlp, text * 4), reference)], steps=40)
     assert tiny.found(tiny.run(nlp, text * 700), factory) == sorted(entities * 700)
 
 
