@@ -189,7 +189,6 @@ class WideSide(nn.Module):
     def __init__(self, side: Side) -> None:
         super().__init__()
         self.side = side
-        self.pair_logits = side.pair_logits
 
     def forward(self, endpoints: Sequence[Tensor], columns: Tensor, cells: list[Tensor]) -> Tensor:
         """The arguments and the result are those of `Side`."""
