@@ -270,8 +270,10 @@ def test_a_transformer_is_fine_tuned_further_on_a_transformers_schedule(tiny_ber
 
 
 @pytest.mark.slow
-def test_an_invisible_character_hides_no_punctuation(first):
-    assert entities(first.load(), "Kari Holm bor i \u200b(Bodø)\u200e nå .")[-1] == ("Bodø", "LOC")
+def test_an_invisible_character_hides_no_punctuation(tmp_path):
+    docs = gold([("Kari Holm bor i ( Bodø ) nå .", [("PER", "Kari Holm"), ("LOC", "Bodø")])])
+    nlp = train(docs, docs, tmp_path, 30).load()
+    assert entities(nlp, "Kari Holm bor i \u200b(Bodø)\u200e nå .")[-1] == ("Bodø", "LOC")
 
 
 def test_an_extra_corpus_may_be_a_data_frame(tmp_path):
