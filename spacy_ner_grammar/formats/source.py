@@ -88,12 +88,12 @@ class Repair(NamedTuple):
 
 
 def _places(repairs: list[Repair]) -> str:
-    """Their lines, or their ids where those tell more of them apart."""
+    """Their lines, or their ids where those tell more of them apart. A `.spacy` file may have neither."""
     lines = list(dict.fromkeys(str(repair.line) for repair in repairs if repair.line))
     ids = list(dict.fromkeys(repair.record for repair in repairs if repair.record))
     if len(ids) > len(lines) or (ids and lines == ["1"]):
         return f"ids {', '.join(ids)}"
-    return f"lines {', '.join(lines)}" if lines else ", ".join(repair.detail for repair in repairs)
+    return f"lines {', '.join(lines)}" if lines else ""
 
 
 @dataclass
@@ -133,8 +133,12 @@ class Report:
             kinds.setdefault((repair.path, repair.message), []).append(repair)
         for repairs in kinds.values():
             lines += [f"  {repair}" for repair in repairs[:_SHOWN_IN_FULL]]
-            if rest := repairs[_SHOWN_IN_FULL:]:
-                lines.append(f"    and {len(rest):,} more, at {_places(rest)}")
+            rest = repairs[_SHOWN_IN_FULL:]
+            if places := _places(rest):
+                lines.append(f"    and {len(rest):,} more, at {places}")
+            elif rest:
+                lines.append(f"    and {len(rest):,} more")
+                lines += [f"      {repair.detail}" for repair in rest if repair.detail]
         return "\n".join(lines)
 
 

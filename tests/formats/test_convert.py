@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import typer
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 from spacy_ner_grammar.cli.convert import convert
 from spacy_ner_grammar.errors import InputError
 from spacy_ner_grammar.formats import read_docs, write_docs
+from spacy_ner_grammar.formats.source import Repair, Report
 
 NESTED = "Bodø B-ORG B-LOC\nHavn I-ORG O\nog O O\nOla I-人名 O\n"
 
@@ -88,3 +90,8 @@ def test_a_link_to_the_input_is_not_written_to(run, tmp_path):
     (tmp_path / "out.jsonl").symlink_to("in.txt")
     with pytest.raises(InputError, match="overwrite the input"):
         run("in.txt out.jsonl --lang xx")
+
+
+def test_repairs_that_have_no_line_are_told_apart_by_their_details():
+    report = Report(repairs=[Repair(Path("in.spacy"), None, "kept a text", f"'a, {n}'") for n in range(7)])
+    assert str(report).splitlines()[-3:] == ["    and 2 more", "      'a, 5'", "      'a, 6'"]
