@@ -4,21 +4,23 @@ import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from spacy.language import Language
+from spacy.tokens import Doc
 from spacy.util import minibatch
 
 from ..errors import InputError
 from ..evaluation.bootstrap import Estimate, estimate_f1_gain
-from ..evaluation.gold import GoldSource, Sentence
+from ..evaluation.gold import GoldSource
 from ..files import locked_folder, replacing_folder
 from ..pipeline.loading import find_pipeline, load_pipeline
 from ..pipeline.provenance import Provenance
 from ..progress import progress_bar
 from ..runtime.candidates import LEAST_PROBABILITY
-from ..runtime.cascading import Cascade, choose_excerpts, find_disputes
+from ..runtime.cascading import Cascade, Dispute, choose_excerpts, find_disputes
 from ..runtime.entities import Entity
 from ..runtime.learned import Calibration
 from ..runtime.saving import save_pipeline
@@ -196,28 +198,29 @@ class _Tuner:
         self.calibration = Calibration()
         # A pipeline's first call opens its graphs, which is no part of its speed.
         slow(data.sentences[0].text[:100])
-        self._find_disputes(data.sentences)
 
-    def _find_disputes(self, sentences: list[Sentence]) -> None:
+    @cached_property
+    def _disputes(self) -> list[tuple[Doc, list[Dispute]]]:
         nlp, cascade = self._nlp, self.component
         later = nlp.pipe_names[nlp.pipe_names.index(cascade.name) :]
-        self._docs = list(nlp.pipe((sentence.text for sentence in sentences), disable=later))
-        self._disputes = [
-            find_disputes(doc, candidates, cascade.cfg["context"])
-            for docs in minibatch(self._docs, nlp.batch_size)
+        every_doc = nlp.pipe((sentence.text for sentence in self._data.sentences), disable=later)
+        return [
+            (doc, find_disputes(doc, candidates, cascade.cfg["context"]))
+            for docs in minibatch(every_doc, nlp.batch_size)
             for doc, candidates in zip(
                 docs, cascade.first.likely_entities(docs, LEAST_PROBABILITY), strict=True
             )
         ]
 
     def _share_at(self, threshold: float) -> float:
-        pairs = zip(self._docs, self._disputes, strict=True)
-        excerpts = (each for doc, disputes in pairs for each in choose_excerpts(doc, disputes, threshold))
-        return sum(map(len, excerpts)) / sum(map(len, self._docs))
+        excerpts = (each for pair in self._disputes for each in choose_excerpts(*pair, threshold))
+        return sum(map(len, excerpts)) / sum(len(doc) for doc, _ in self._disputes)
 
     def threshold_for(self, share: float) -> float:
         """The lowest threshold at which at most this share of the tokens is escalated."""
-        uncertainties = {dispute.uncertainty for disputes in self._disputes for dispute in disputes}
+        if share >= 1:
+            return 0.0
+        uncertainties = {dispute.uncertainty for _, disputes in self._disputes for dispute in disputes}
         thresholds = sorted({0.0, *uncertainties, NEVER})
         index = bisect_left(thresholds, True, key=lambda threshold: self._share_at(threshold) <= share)
         if thresholds[index] in (0.0, NEVER):

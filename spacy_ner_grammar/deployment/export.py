@@ -50,7 +50,6 @@ _NOISE_OVER_INTERVAL = 1.5
 # Rounding turns up to 3% of a transformer's entities. An export that turns over 10% is broken.
 _LEAST_AGREEMENT = 0.9
 _MOST_SENTENCES_WITHOUT_GOLD = 1000
-_N_TIMED_SENTENCES = 200
 
 
 class Check(NamedTuple):
@@ -253,7 +252,7 @@ def _run(nlp: Language, original: Language, data: HeldOut) -> Predictions:
     sentences = data.sentences if data.labels else data.trained_on[:_MOST_SENTENCES_WITHOUT_GOLD]
     labels, given = data.labels.union(own_labels(original)), given_in_training(original)
     predictions = predict(nlp, sentences, labels, given)
-    again = predict(nlp, sentences[:_N_TIMED_SENTENCES], labels, given)
+    again = predict(nlp, predictions.worth_timing, labels, given)
     return predictions._replace(words_per_second=again.words_per_second)
 
 

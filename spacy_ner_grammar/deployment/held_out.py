@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from .assembly import assemble, export_pipeline, find_cascade
 
 _SENTENCE_END = re.compile(r"[.!?\n\u3002\uff01\uff1f]")
 _SENTENCES_IN_A_BATCH = 256
+_MOST_TIMED_SENTENCES, _TIMED_SECONDS = 200, 1.0
 
 
 def stage_folders(pipeline: Path) -> list[Path]:
@@ -155,6 +157,13 @@ class Predictions(NamedTuple):
     def counts(self) -> list[Counts]:
         """Each sentence's entities, counted against its gold."""
         return list(map(Counts.of, self.entities, (sentence.entities for sentence in self.sentences)))
+
+    @property
+    def worth_timing(self) -> list[Sentence]:
+        """The first sentences, as many as took about a second, on which to time a second reading."""
+        n_words = accumulate(len(sentence.starts) for sentence in self.sentences[:_MOST_TIMED_SENTENCES])
+        n_sentences = sum(n < _TIMED_SECONDS * self.words_per_second for n in n_words)
+        return self.sentences[: max(n_sentences, 1)]
 
 
 def predict(

@@ -13,8 +13,6 @@ from ..pipeline.loading import load_pipeline
 from ..pipeline.provenance import read_provenance
 from ..training.result import BEST, TrainingResult
 
-_N_TIMED_SENTENCES = 100
-
 
 class ModelRow(NamedTuple):
     """One model on dev: its folder inside the output, strict F1 with a 95% interval, and its speed."""
@@ -56,6 +54,6 @@ def measure(output: Path, name: str, description: str) -> ModelRow:
     sentences = gold_sentences(read_docs(dev, nlp, sentences=True)[0])
     labels = {entity.label for sentence in sentences for entity in sentence.entities}
     labels.update(*nlp.pipe_labels.values())
-    f1 = estimate_f1(predict(unseen, sentences, labels).counts)
-    speeds = [predict(nlp, sentences[:_N_TIMED_SENTENCES], labels).words_per_second for _ in range(2)]
-    return ModelRow(name, description, f1, speeds[-1])
+    found = predict(unseen, sentences, labels)
+    speeds = [predict(nlp, found.worth_timing, labels).words_per_second for _ in range(2)]
+    return ModelRow(name, description, estimate_f1(found.counts), speeds[-1])
