@@ -46,6 +46,8 @@ class DistillationOptions(RunOptions):
     """Lists of names for the student's gazetteer, under the student's own labels."""
     weigh_silver: bool = True
     """Whether to train on the gold alone too, and keep the better model on dev."""
+    refit: bool | None = None
+    """Whether to end by training on dev too. None leaves that to `train`'s rule."""
     labels_folder: Path | None = None
     """The folder for the chosen text and the teacher's labels, where several students share them."""
 

@@ -1,5 +1,6 @@
 """Distillation from end to end: choose text, have the teacher label it, train a student, and compare them."""
 
+import filecmp
 import json
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields, replace
@@ -42,7 +43,10 @@ _WITHOUT_GOLD = (
 # A student has many times the gold's words to remember, so it gets more room and less regularisation.
 # Under the default weight decay, a rare name is forgotten before the next pass brings it again.
 _STUDENT_SETTINGS = {"training.batcher.size": 1500, "training.dropout": 0.1, "training.optimizer.L2": 0.02}
+# What it learns from so much text is mostly names, so its encoder can be narrower, and faster.
 _NORG_STUDENT_SETTINGS = {
+    "components.norg.model.hidden_width": 128,
+    "components.norg.model.input_norm": True,
     "components.norg.model.hidden_dropout": 0.15,
     "components.norg.model.words.word_dropout": 0.2,
     "components.norg.model.words.n_rows": 131072,
@@ -168,7 +172,11 @@ def _unaware_of_dev(options: DistillationOptions, teacher: Path) -> Path:
     Its silver labels would otherwise teach dev's names to the student, and so flatter the student's score.
     """
     origin = read_provenance(teacher) if is_pipeline(teacher) else None
-    if not (origin and origin.held_out and origin.held_out_dev in paths_among([options.dev])):
+    if not (origin and origin.held_out and origin.held_out_dev):
+        return teacher
+    # Each member of an ensemble has its own copy of the split.
+    files = filter(Path.is_file, paths_among([options.dev]))
+    if not any(filecmp.cmp(file, origin.held_out_dev, shallow=False) for file in files):
         return teacher
     if teacher.resolve().parent != origin.held_out.parent.parent:
         # A copy may have gained rules or names since, which the first run lacks.
@@ -261,6 +269,7 @@ def _label_text(
     shared["labels"] = None
     sources = [{"name": path.name} for path in paths_among([options.train])]
     shared["meta"] = {"sources": sources, **options.meta}
+    shared["refit"] = options.refit
     student = TrainingOptions(
         gold.train, gold.dev or None, silver=[options.folder / SILVER], names=options.names, **shared
     )

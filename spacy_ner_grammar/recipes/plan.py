@@ -16,7 +16,7 @@ from ..training.config import (
     encoder_shape,
 )
 
-# Smaller encoders for when time is short, the best first. On small data the last joins the ensemble.
+# Smaller encoders for when time is short, the best first. On small data the last joins an ensemble.
 _SMALLER = {"en": ["distilbert/distilroberta-base", "sentence-transformers/all-MiniLM-L6-v2"]}
 _SMALLER_MULTILINGUAL = [
     "distilbert/distilbert-base-multilingual-cased",
@@ -112,10 +112,10 @@ def _available(lang: str, own: str | None, steps: int, notes: list[str]) -> list
     return encoders
 
 
-def _choices(encoders: list[Encoder], *, is_small_data: bool) -> Iterator[list[Encoder]]:
+def _choices(encoders: list[Encoder], *, in_pairs: bool) -> Iterator[list[Encoder]]:
     """The ensembles to try, from the best to the cheapest."""
     for encoder in encoders:
-        if is_small_data and encoder != encoders[-1]:
+        if in_pairs and encoder != encoders[-1]:
             yield [encoder, encoders[-1]]
         yield [encoder]
 
@@ -141,10 +141,11 @@ def make_plan(
     if not transformers:
         return Plan([], 0, small / speed, notes)
     encoders = _available(lang, encoder, _steps(n_gold_words), notes)
-    is_small_data = n_gold_words < SMALL_DATA_TOKENS
-    for chosen in _choices(encoders, is_small_data=is_small_data):
+    # A second transformer and a refit pay on small data, but not through a student.
+    is_ensemble = n_gold_words < SMALL_DATA_TOKENS and not wanted
+    for chosen in _choices(encoders, in_pairs=is_ensemble):
         fixed = small + sum(2 * _OVERHEAD + each.training_gflop for each in chosen) + bool(wanted) * _OVERHEAD
-        if is_small_data and not wanted:
+        if is_ensemble:
             fixed *= _WITH_REFIT
         # Labelling is in 8-bit integers, which are about twice as fast.
         per_word = _STUDENT_WORD + sum(each.depth * each.layer_gflop / 2 for each in chosen)

@@ -24,9 +24,11 @@ from ..distillation.weighing import train_with_silver
 from ..errors import InputError
 from ..evaluation.bootstrap import Estimate
 from ..files import claim_folder, replacing, replacing_folder, scratch_beside
+from ..pipeline.provenance import read_provenance
 from ..training.base import base_config, find_base
 from ..training.config import choose_model
-from ..training.options import RunOptions, TrainingOptions, takes
+from ..training.gazetteer import FROM_TRAINING
+from ..training.options import RunOptions, TrainingOptions, as_list, takes
 from ..training.result import BEST, HISTORY, TrainingResult
 from ..training.run import FINGERPRINT, NOT_RESUMABLE, read_stamp, run_folder, run_training, write_splits
 from ..training.splits import Splits, blank_pipeline, read_splits, sentences_of
@@ -44,7 +46,7 @@ _CLEARLY_BEHIND = 0.02
 _ESCALATED_SHARE = 0.05
 _HINT = (
     "For a better model, --optimize accuracy fine-tunes transformers, and --texts with unlabelled text "
-    "distils them into a model as fast as this one."
+    "distils them into a model faster than this one."
 )
 
 
@@ -94,14 +96,14 @@ def _train_and_export(options: TrainingOptions) -> RecipeResult:
         options.say(str(plan))
         write_splits(options.folder, splits, "")
 
-        # Teachers that had seen dev would flatter the student's score.
+        runs = {_SMALL: _train_small(options)}
+        # A teacher that had seen dev would flatter the student's score, so its refit would go unused.
         own = replace(options, refit=False) if plan.n_words else options
-        runs = {_SMALL: _train_small(own)}
         for name, encoder in zip(_TRANSFORMERS, plan.encoders, strict=False):
             runs[name] = _train_transformer(own, name, encoder)
         ensemble = _worth_averaging(runs)
         if plan.n_words:
-            runs[_STUDENT] = _distil(options, [runs[name].path for name in ensemble], plan.n_words)
+            runs[_STUDENT] = _distil(options, _teachers(runs, ensemble), plan.n_words)
 
         rows = _finished_rows(options, runs) or _ship(options, plan, runs, ensemble)
     main = runs[_fast_model(runs) if plan.n_words else ensemble[0]]
@@ -207,6 +209,14 @@ def _worth_averaging(runs: dict[str, TrainingResult]) -> list[str]:
     return [name for name in ranked if runs[name].score >= runs[ranked[0]].score - _MOST_BEHIND]
 
 
+def _teachers(runs: dict[str, TrainingResult], ensemble: list[str]) -> list[Path]:
+    """The ensemble's pipelines, with the transformer twice.
+
+    Only it knows the names that the gold lacks, which a small dev split does not show. So it has two votes.
+    """
+    return [runs[name].path for name in ensemble for _ in range(2 if name in _TRANSFORMERS else 1)]
+
+
 def _fast_model(runs: dict[str, TrainingResult]) -> str:
     """The student, unless its silver labels have left it clearly behind the small model on dev."""
     return _SMALL if runs[_STUDENT].score < runs[_SMALL].score - _CLEARLY_BEHIND else _STUDENT
@@ -223,13 +233,21 @@ def _distillation(options: TrainingOptions, teachers: list[Path], **settings: An
     return DistillationOptions(teachers, options.texts, **shared | settings)
 
 
+def _names_for_student(options: TrainingOptions, small: Path) -> list[Path]:
+    """The names that the small model's first run gathered, under their new labels and without dev's."""
+    if not options.names:
+        return []
+    gathered = Path(base_config(small).interpolate()["initialize"]["after_init"]["path"])
+    # A refit then adds those of dev.
+    return [gathered, *[Path(FROM_TRAINING)] * (FROM_TRAINING in map(os.fspath, as_list(options.names)))]
+
+
 def _distil(options: TrainingOptions, teachers: list[Path], n_words: int) -> TrainingResult:
-    names = []
-    if options.names:
-        # The small run has gathered them under their new labels.
-        config = base_config(options.folder / _SMALL).interpolate()
-        names = [Path(config["initialize"]["after_init"]["path"])]
-    student = _distillation(options, teachers, max_words=n_words, names=names)
+    """Train a student, which is refitted if the small model was."""
+    small = options.folder / _SMALL / BEST
+    first_run = read_provenance(small).held_out
+    names = _names_for_student(options, first_run or small)
+    student = _distillation(options, teachers, max_words=n_words, names=names, refit=bool(first_run))
     with _step(options, f"Labelling {n_words:,} words, and distilling a student"):
         return run_distillation(replace(student, weigh_silver=False))
 
@@ -253,7 +271,7 @@ def _export_fast(
         options.say("The student is clearly behind the small model on dev, so it is not used.")
     path = export(runs[fast].path, scratch / fast).path
     if options.optimize == "accuracy":
-        slow = max((name for name in _TRANSFORMERS if name in runs), key=lambda name: runs[name].score)
+        slow = _TRANSFORMERS[0]
         second = export(runs[slow].path, scratch / slow).path
         joined = cascade(path, second, scratch / "cascade", share=_ESCALATED_SHARE, curve=(), quiet=True)
         options.say(f"A cascade with the transformer changes dev F1 by {joined.gain:+}.")

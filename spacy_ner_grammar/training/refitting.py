@@ -1,7 +1,7 @@
 """Refitting: once a first run has been scored and calibrated on dev, a second trains on dev too.
 
-A small model starts again. A transformer would take too long for that, so it goes on from the first run's
-weights for a few steps.
+A small model starts again. A transformer or a student would take too long for that, so it goes on from the
+first run's weights for a few steps.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from .gazetteer import gather_names
 from .options import TrainingOptions
 from .splits import Splits
 
-# In those few steps, dev is this share of the text. The rest keeps the model from forgetting.
+# In those few steps, dev is this share of the gold. The rest keeps the model from forgetting.
 _DEV_SHARE = 0.4
 _RATE_SCALE, _WARMUP = 0.5, 0.2
 
@@ -35,7 +35,8 @@ def prepare(
         set_path(config, config["initialize"]["after_init"], "path", names.resolve())
 
     growth = sum(map(len, splits.dev)) / sum(map(len, splits.train))
-    if options.config != "transformer" or options.silver or options.from_model:
+    is_slow = options.config == "transformer" or config["corpora"].get("silver", {}).get("passes")
+    if options.from_model or not is_slow:
         return Splits(splits.train + splits.dev, splits.dev), max(1, ceil(steps * (1 + growth)))
     _go_on_from(config, first)
     repeats = max(1, round(_DEV_SHARE / (1 - _DEV_SHARE) / growth))

@@ -127,6 +127,17 @@ def test_models_are_averaged_over_those_that_know_the_label():
     assert [(span.text, span._.ner_score) for span in doc.ents] == [("Kari", 0.7), ("egg", 0.7)]
 
 
+def test_a_model_has_as_much_say_as_it_has_votes():
+    first = scripted(["PER"], (0, 4, "PER", 0.9), (5, 8, "PER", 0.9))._replace(n_votes=2)
+    doc = joined(first, scripted(["PER"], (0, 4, "PER", 0.6), (9, 12, "PER", 0.9)))("Kari ate egg")
+    assert {span.text: span._.ner_score for span in doc.ents} == pytest.approx({"Kari": 0.8, "ate": 0.6})
+
+
+def test_a_member_that_is_named_twice_is_loaded_once_and_has_two_votes(saved):
+    ensemble = load_teacher([saved / "norg", saved / "tcaa", saved / "norg"]).get_pipe("teacher").finder
+    assert [model.n_votes for model in ensemble.models] == [2, 1]
+
+
 def test_two_names_for_one_label_share_its_probability():
     nlp = joined(scripted(["PER"], (0, 4, "PER", 0.9)), scripted(["PERSON"], (0, 4, "PERSON", 0.9)))
     (annotation,) = spacy_ner_grammar.annotate(nlp, ["Kari"], candidates=True, labels="PERSON=PER")

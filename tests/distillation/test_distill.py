@@ -176,7 +176,7 @@ def test_a_teacher_that_was_refitted_on_dev_does_not_teach_it(train, export, tex
     train(data, dev, "--output", tmp_path / "teacher", *options, *ONE_STEP)
 
     def stop_at_labelling(teachers, *_, **__):
-        raise InputError(f"taught by {teachers[0].relative_to(tmp_path).parent.as_posix()}.")
+        raise InputError(f"taught by {teachers[-1].relative_to(tmp_path).parent.as_posix()}.")
 
     monkeypatch.setattr(silver, "annotate", stop_at_labelling)
     other_dev = export("other.jsonl", tiny.CORPORA["norg"][:1])
@@ -185,6 +185,11 @@ def test_a_teacher_that_was_refitted_on_dev_does_not_teach_it(train, export, tex
             spacy_ner_grammar.distill(
                 tmp_path / "teacher/model-best", texts, output=tmp_path / "out", dev=given
             )
+
+    train(data, dev, "--output", tmp_path / "second", *options, *ONE_STEP)
+    ensemble = [tmp_path / name / "model-best" for name in ("teacher", "second")]
+    with pytest.raises(InputError, match=r"taught by second/held-out\."):
+        spacy_ner_grammar.distill(ensemble, texts, output=tmp_path / "out")
 
 
 def test_names_are_swapped_within_their_label():

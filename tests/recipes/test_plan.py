@@ -35,8 +35,10 @@ def names(made):
     return [encoder.name.split("/")[-1] for encoder in made.encoders]
 
 
-def test_small_data_gets_two_transformers_and_large_data_one():
-    assert names(make()) == ["roberta-base", "all-MiniLM-L6-v2"] and make().n_words == 350_000
+def test_only_an_ensemble_on_small_data_gets_two_transformers():
+    assert names(make(n_text_words=0)) == ["roberta-base", "all-MiniLM-L6-v2"]
+    assert names(make(n_gold_words=400_000, n_text_words=0)) == ["roberta-base"]
+    assert names(make()) == ["roberta-base"] and make().n_words == 350_000
     large = make(n_gold_words=400_000, n_text_words=9_000_000)
     assert names(large) == ["roberta-base"] and large.n_words == 1_000_000
 

@@ -81,6 +81,21 @@ def test_a_student_that_is_clearly_worse_gives_way_to_the_small_model(tmp_path, 
     assert student.f1.value < small.f1.value == best.f1.value
 
 
+@pytest.mark.slow
+def test_a_refitted_student_learns_dev_from_the_gold_and_not_from_its_teachers(tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "LEAST_WORDS", 100)
+    monkeypatch.setattr(recipe, "make_plan", partial(make_plan_without_transformers, recipe.make_plan))
+    monkeypatch.setattr(recipe, "_ship", lambda *_: sys.exit("trained"))
+    # Only dev has this name.
+    dev = [*pairs("I dag bor {} i {} ."), *[("Vi drar til Hell .", {"entities": [(12, 16, "LOC")]})] * 9]
+    options = {"texts": texts(), "refit": True, "names": "training", "overrides": QUICK}
+    with pytest.raises(SystemExit, match="trained"):
+        train(pairs("{} bor i {} nå ."), dev, output=tmp_path, lang="nb", base="none", **options)
+    first, second = (spacy.load(tmp_path / "student" / run / "model-best") for run in ("held-out", "."))
+    assert [len(nlp.get_pipe("norg").learned.gazetteer) for nlp in (first, second)] == [6, 7]
+    assert [span.text for span in second("Vi drar til Hell .").ents] == ["Hell"]
+
+
 def make_plan_without_transformers(make_plan, *arguments, **options):
     return make_plan(*arguments, **options | {"transformers": False})._replace(n_words=100)
 

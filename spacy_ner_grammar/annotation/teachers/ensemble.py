@@ -25,6 +25,7 @@ class Member(NamedTuple):
 
     nlp: Language
     labels: frozenset[str]
+    n_votes: int = 1
 
     @property
     def is_gazetteer(self) -> bool:
@@ -65,16 +66,16 @@ class Ensemble:
         """
         on_span: list[dict[tuple, float]] = [defaultdict(float) for _ in opinions]
         sums: Candidates = defaultdict(float)
-        for totals, candidates in zip(on_span, opinions, strict=True):
+        for model, totals, candidates in zip(self.models, on_span, opinions, strict=True):
             for entity, probability in candidates.items():
                 totals[entity.fragments] += probability
-                sums[entity] += probability
+                sums[entity] += model.n_votes * probability
 
         def n_votes(entity: Entity) -> float:
             return sum(
-                1.0
+                model.n_votes
                 if entity.label in model.labels or entity in candidates or not model.labels
-                else min(totals.get(entity.fragments, 0.0), 1.0)
+                else model.n_votes * min(totals.get(entity.fragments, 0.0), 1.0)
                 for model, candidates, totals in zip(self.models, opinions, on_span, strict=True)
             )
 

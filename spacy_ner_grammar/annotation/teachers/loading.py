@@ -8,6 +8,7 @@ name is reported at once.
 import json
 import logging
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
@@ -174,7 +175,8 @@ def load_teacher(name: Teacher, *, lang: str | None = None, gpu_id: int = -1) ->
     - a Hugging Face token classifier, by folder or name;
     - a gazetteer: a CSV or TSV file of name and label, or `entity_ruler` patterns as JSONL;
     - a label file: TOML that describes the labels to a language model or to GLiNER;
-    - an ensemble of several of those: a list, or their names joined by `+`.
+    - an ensemble of several of those: a list, or their names joined by `+`. One that is named twice has two
+      votes.
 
     `lang` chooses the tokenizer where the teacher brings none.
     """
@@ -186,12 +188,13 @@ def load_teacher(name: Teacher, *, lang: str | None = None, gpu_id: int = -1) ->
 
     from .ensemble import Ensemble, Member, wrap
 
-    descriptions = [_describe(path) for path in paths]
+    votes = Counter(paths)
+    descriptions = [_describe(path) for path in votes]
     # A gazetteer is cut into tokens as the models' text is.
     lang = lang or next((each.lang for each in descriptions if each.lang), None)
     members = [
-        Member(_load(path, lang, gpu_id), frozenset(description.labels))
-        for path, description in zip(paths, descriptions, strict=True)
+        Member(_load(path, lang, gpu_id), frozenset(description.labels), votes[path])
+        for path, description in zip(votes, descriptions, strict=True)
     ]
     is_nested = any(each.is_nested for each in descriptions)
     labels = {label for member in members for label in member.labels}
