@@ -23,6 +23,7 @@ from ..pipeline.provenance import META_KEY, read_provenance
 from ..runtime.candidates import likeliest
 from ..runtime.entities import GOLD_KEY, discontinuous_key
 from ..training.base import base_config, find_base
+from ..training.config import NARROW_BEM
 from ..training.options import VARIANTS, RunOptions, TrainingOptions, paths_among, takes
 from ..training.result import BEST, HISTORY, TrainingResult
 from ..training.run import run_folder, run_training
@@ -44,12 +45,15 @@ _WITHOUT_GOLD = (
 # Under the default weight decay, a rare name is forgotten before the next pass brings it again.
 _STUDENT_SETTINGS = {"training.batcher.size": 1500, "training.dropout": 0.1, "training.optimizer.L2": 0.02}
 # What it learns from so much text is mostly names, so its encoder can be narrower, and faster.
-_NORG_STUDENT_SETTINGS = {
-    "components.norg.model.hidden_width": 128,
-    "components.norg.model.input_norm": True,
-    "components.norg.model.hidden_dropout": 0.15,
-    "components.norg.model.words.word_dropout": 0.2,
-    "components.norg.model.words.n_rows": 131072,
+_STUDENT_MODELS: dict[str, dict[str, Any]] = {
+    "norg": {
+        "hidden_width": 128,
+        "input_norm": True,
+        "hidden_dropout": 0.15,
+        "words.word_dropout": 0.2,
+        "words.n_rows": 131072,
+    },
+    "bem_ner": NARROW_BEM,
 }
 # With that little regularisation, `tcaa`'s student scores under the default model. It ends on more gold too.
 _TCAA_STUDENT_SETTINGS = {"corpora.silver.passes": 2, "corpora.silver.gold_finish": 0.25}
@@ -233,7 +237,8 @@ def _student_settings(options: DistillationOptions, gold: Splits, *, is_list: bo
     elif options.config == "default" and options.model == "tcaa" and gold.train:
         settings |= _TCAA_STUDENT_SETTINGS
     elif options.config == "default":
-        settings |= _STUDENT_SETTINGS | (_NORG_STUDENT_SETTINGS if options.model == "norg" else {})
+        block, model = f"components.{options.component}.model", _STUDENT_MODELS.get(options.component, {})
+        settings |= _STUDENT_SETTINGS | {f"{block}.{key}": value for key, value in model.items()}
     return settings
 
 

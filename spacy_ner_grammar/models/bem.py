@@ -191,6 +191,7 @@ class BemNer(Network):
             encoded_width=sizes["encoded_width"],
             width=settings.input_width,
             line_breaks=settings.whole_documents,
+            norm=settings.input_norm,
         )
         super().__init__(input, None, BoundaryHead(input.width, settings, sizes))
 
@@ -225,6 +226,8 @@ class BemSettings(ModelSettings):
     """How often a vector is blanked in training."""
     input_width: int = 160
     """The width that the input is projected to. 0 leaves it as it is."""
+    input_norm: bool = False
+    """Whether a layer norm and a second dropout follow that. `train` turns it on for small data."""
     # The three branches, and their fusion
     hidden_width: int = 192
     """The width of the three branches that are fused."""

@@ -34,6 +34,16 @@ SMALL_DATA_TOKENS = 60_000
 _SWAP_SHARE = 0.3
 # After reading this many, a model of small data only learns it by heart.
 _SMALL_DATA_TOKENS_READ = 400_000
+_CHARACTERS_A_WORD = 2
+NARROW_BEM = {
+    "input_norm": True,
+    "input_width": 96,
+    "hidden_width": 96,
+    "word_width": 64,
+    "attention_width": 32,
+}
+"""The settings of a `bem_ner` with a third of the usual products."""
+_SMALL_DATA_MODELS = {"norg": {"input_norm": True}, "bem_ner": NARROW_BEM}
 
 
 def choose_model(
@@ -255,13 +265,14 @@ def _use_grammar(
 
 def _fit_small_data(config: Config, splits: Splits) -> None:
     """Keep a model from learning a small corpus by heart. Names are swapped, so no parser may follow."""
-    reader, n_tokens = config["corpora"]["train"], sum(map(len, splits.train))
+    reader = config["corpora"]["train"]
+    n_tokens = sum(map(len, splits.train)) / (_CHARACTERS_A_WORD if "bem_ner" in config["components"] else 1)
     if n_tokens < SMALL_DATA_TOKENS and not reader["upstream"] and reader["given"] == "text":
         reader["swap_share"] = _SWAP_SHARE
         epochs = min(config["training"]["max_epochs"], ceil(_SMALL_DATA_TOKENS_READ / n_tokens))
         config["training"]["max_epochs"] = epochs
-        if "norg" in config["components"]:
-            config["components"]["norg"]["model"]["input_norm"] = True
+        for name in _SMALL_DATA_MODELS.keys() & config["components"]:
+            config["components"][name]["model"].update(_SMALL_DATA_MODELS[name])
 
 
 def _learn_tokens(options: TrainingOptions, config: Config, splits: Splits, nlp: Language) -> None:
