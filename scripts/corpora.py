@@ -131,6 +131,7 @@ CORPORA = {
         "zh",
         Credit("Weibo NER", "Peng and Dredze 2015, revised by He and Sun 2017", "CC BY-SA 3.0"),
         "weibo/{}.conll",
+        fine_tuning=FineTuning(epochs=3),
         unlabelled=("zh",),
         related="uner-zh",
     ),
