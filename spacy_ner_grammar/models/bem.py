@@ -221,7 +221,7 @@ class BemSettings(ModelSettings):
     character_width: int = 64
     """The width of a character's learned embedding, or of a CNN over a word's. 0 leaves it out."""
     word_width: int = 96
-    """The width of the lexicon's matches. 0 leaves them out."""
+    """The width of the lexicon's matches. With 0, or with no vectors, there are none."""
     word_dropout: float = 0.15
     """How often a vector is blanked in training."""
     input_width: int = 160
@@ -260,8 +260,8 @@ class BemSettings(ModelSettings):
     def fit(self, resources: Resources) -> tuple[Sizes, Tables]:
         """Check the settings, and make the lexicon from any vectors."""
         check_choice("units", self.units, ("characters", "words"))
-        if self.word_width and (self.vectors is False or not self.characters):
-            raise InputError("word_width must be 0 unless vectors = true and units = 'characters'")
+        if self.word_width and not self.characters:
+            raise InputError("word_width must be 0 unless units = 'characters'")
         if self.vectors or (self.vectors is None and resources.vectors.size):
             return {"vector_width": resources.vectors.shape[1]}, _lexicon(resources.vectors)
         if self.character_width and not self.characters:

@@ -316,7 +316,7 @@ def _go_without_vectors(config: Config) -> None:
         model = block.get("model", {})
         encoder = model.get("tok2vec") or model
         if model.get("@architectures", "").startswith("spacy_ner_grammar.BEM"):
-            model.update(vectors=False, word_width=0)
+            model["vectors"] = False
         elif "words" in model:
             model["words"]["vectors"] = False
             model["words"].pop("pieces", None)

@@ -151,7 +151,7 @@ def test_one_seed_gives_one_model_on_two_threads(factory):
         ("tcaa", {"span_width": 0, "mlp_predictor": False, "biaffine_width": 0}, "has no predictor"),
         ("tcaa", {"subtrees": True}, "tcaa reads grammar, but the Doc .* has no dependency parse"),
         ("bem_ner", {"window": 4}, "must be odd"),
-        ("bem_ner", {"word_width": 4}, "word_width must be 0"),
+        ("bem_ner", {"word_width": 4, "units": "words"}, "word_width must be 0"),
     ],
 )
 def test_a_bad_setting_is_named(name, model, message):

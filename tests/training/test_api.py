@@ -263,6 +263,17 @@ def test_the_model_follows_from_the_data(factory, tmp_path):
 
 
 @pytest.mark.slow
+def test_small_chinese_data_gets_a_narrow_network_unless_the_user_sizes_it(tmp_path):
+    docs = [tiny.gold_doc(spacy.blank("zh"), *row) for row in tiny.CORPORA["bem_ner"]]
+    overrides = {"components.bem_ner.model.hidden_width": 32}
+    nlp = spacy_ner_grammar.train(
+        docs, docs, output=tmp_path, base="none", epochs=1, overrides=overrides
+    ).load()
+    model = nlp.get_pipe_config("bem_ner")["model"]
+    assert (model["input_width"], model["input_norm"], model["hidden_width"]) == (96, True, 32)
+
+
+@pytest.mark.slow
 def test_a_transformer_is_fine_tuned_further_on_a_transformers_schedule(tiny_bert, tmp_path):
     start = train(gold(), gold(), tmp_path / "start", 1, config="transformer", encoder=tiny_bert)
     tuned = train(gold(), gold(), tmp_path / "tuned", 1, from_model=start.path)
