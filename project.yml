@@ -8,7 +8,8 @@ vars:
   # train-bem: weibo (the default), uner-zh, ontonotes
   # train-tcaa: genia (the default), genia-discontinuous, litbank, ace
   # benchmark: any one of these. The default is six corpora in turn.
-  # benchmark-small: fashion, food, tweets, science, maintenance, recipes, dane-500. The default is all.
+  # benchmark-small: fashion, food, tweets, science, maintenance, recipes, dane-500, genia-500.
+  # The default is all of them.
   corpus: default
   # The folder that holds your copy of ontonotes or ace.
   source: none
@@ -243,7 +244,7 @@ commands:
       - python -m scripts benchmark "${vars.corpus}" "${vars.source}" ${vars.seeds} docs/results.md --gpu-id=${vars.gpu_id}
     deps: [docs/results.md]
   - name: benchmark-small
-    help: Train on seven small corpora by each route, and write the table in docs/results.md.
+    help: Train on eight small corpora by each route, and write the table in docs/results.md.
     script:
       - python -m scripts benchmark-small "${vars.corpus}" "${vars.route}" --seed=${vars.seed} --seeds=${vars.seeds}
     deps: [docs/results.md]

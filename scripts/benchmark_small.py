@@ -17,17 +17,22 @@ from typing import Any, NamedTuple
 import spacy
 import srsly
 from spacy.language import Language
+from spacy.tokens import Doc
 
 from spacy_ner_grammar import evaluate, train
 from spacy_ner_grammar.errors import InputError, check_choice
 from spacy_ner_grammar.files import replacing_folder
 from spacy_ner_grammar.formats import read_docs
+from spacy_ner_grammar.runtime.entities import GOLD_KEY
 
 from .assets import get_asset, get_pipeline, local_corpora
+from .corpora import CORPORA
 from .writing import current_commit, write_rows, write_text
 
-_DANISH, _N_DANISH_SENTENCES = "dane-500", 500
-SMALL_CORPORA = "fashion", "food", "tweets", "science", "maintenance", "recipes", _DANISH
+_N_SAMPLED_SENTENCES = 500
+# Small corpora that are drawn from a public one.
+_SAMPLES = {"dane-500": CORPORA["dane"], "genia-500": CORPORA["genia"]}
+SMALL_CORPORA = "fashion", "food", "tweets", "science", "maintenance", "recipes", *_SAMPLES
 ROUTES = {
     "baseline": "spaCy's own",
     "default": "No options",
@@ -77,7 +82,7 @@ class SmallRun(NamedTuple):
     @property
     def lang(self) -> str:
         """The corpus's language."""
-        return "da" if self.folder.name == _DANISH else "en"
+        return _SAMPLES[self.folder.name].lang if self.folder.name in _SAMPLES else "en"
 
     @property
     def unlabelled(self) -> Path | None:
@@ -98,18 +103,26 @@ class SmallRun(NamedTuple):
         return routes.get(self.route, {})
 
 
-def _sample_dane() -> Path:
-    """A folder with a sample of DaNE's training sentences as gold, and the others as unlabelled text."""
+def _row(doc: Doc) -> dict[str, Any]:
+    spans = [
+        {"start": each.start_char, "end": each.end_char, "label": each.label_} for each in doc.spans[GOLD_KEY]
+    ]
+    return {"text": doc.text, "spans": spans}
+
+
+def _sample(name: str) -> Path:
+    """A folder with a sample of a corpus's training sentences as gold, and the others as unlabelled text."""
+    corpus = _SAMPLES[name]
 
     def rows(split: str) -> list[dict[str, Any]]:
-        docs, _ = read_docs(get_asset(f"dane/{split}.conllu"), spacy.blank("da"), sentences=True)
-        return [{"text": doc.text, "spans": doc.to_json().get("ents", [])} for doc in docs]
+        file = get_asset(str(corpus.files).format(split))
+        return list(map(_row, read_docs(file, spacy.blank(corpus.lang), sentences=True)[0]))
 
-    path = Path("corpus", "small", _DANISH)
+    path = Path("corpus", "small", name)
     if not path.exists():
         sentences = rows("train")
         random.Random(0).shuffle(sentences)
-        gold, others = sentences[:_N_DANISH_SENTENCES], sentences[_N_DANISH_SENTENCES:]
+        gold, others = sentences[:_N_SAMPLED_SENTENCES], sentences[_N_SAMPLED_SENTENCES:]
         with replacing_folder(path) as folder:
             folder.mkdir()
             srsly.write_jsonl(folder / "train.jsonl", gold)
@@ -119,8 +132,8 @@ def _sample_dane() -> Path:
 
 
 def _corpus_folder(name: str) -> Path:
-    if name == _DANISH:
-        return _sample_dane()
+    if name in _SAMPLES:
+        return _sample(name)
     local = local_corpora()
     if not local or not all((local / "small" / name / f"{x}.jsonl").is_file() for x in ("train", "test")):
         raise InputError(

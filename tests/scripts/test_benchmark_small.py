@@ -114,10 +114,18 @@ def test_the_table_in_the_docs_is_what_the_records_give(page):
 def test_the_danish_corpus_is_a_sample_whose_other_sentences_lose_their_labels(sample, monkeypatch):
     files = {"dane/train.conllu": sample / "dev.conllu", "dane/test.conllu": sample / "test.conllu"}
     monkeypatch.setattr(benchmark_small, "get_asset", files.get)
-    monkeypatch.setattr(benchmark_small, "_N_DANISH_SENTENCES", 5)
+    monkeypatch.setattr(benchmark_small, "_N_SAMPLED_SENTENCES", 5)
     (run,) = unrecorded_runs("dane-500", "texts", [0], RECORDS)
     gold, others = (list(srsly.read_jsonl(path)) for path in (run.folder / "train.jsonl", run.unlabelled))
     docs, _ = read_docs(sample / "dev.conllu", spacy.blank("da"), sentences=True)
     assert (run.lang, len(gold)) == ("da", 5) and any(row["spans"] for row in gold)
     assert sorted(row["text"] for row in gold + others) == sorted(doc.text for doc in docs)
     assert {key for row in others for key in row} == {"text"}
+
+
+def test_the_sample_of_genia_keeps_nested_entities(sample, monkeypatch):
+    nested = ROOT / "assets/sample/nested/train.jsonl"
+    monkeypatch.setattr(benchmark_small, "get_asset", lambda _: nested)
+    (run,) = unrecorded_runs("genia-500", "default", [0], RECORDS)
+    before, after = (read_docs(path, spacy.blank("en"))[1] for path in (nested, run.folder / "test.jsonl"))
+    assert run.lang == "en" and after.labels == before.labels and after.nested == before.nested > 0
