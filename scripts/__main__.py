@@ -11,7 +11,7 @@ import typer
 from spacy_ner_grammar.cli import main
 from spacy_ner_grammar.errors import InputError, check_choice
 
-from .ablations import paper_runs, write_paper
+from .ablations import measure_row, paper_runs, plot_norg, write_paper
 from .benchmark import BENCHMARK_CORPORA, record_finished_runs, write_record, write_table
 from .benchmark_small import measure, unrecorded_runs, write_small_table
 from .corpora import CORPORA
@@ -126,13 +126,13 @@ def benchmark_small(
 
 
 @app.command()
-def ablate(model: str, seed: int, page: Path, gpu_id: int = -1) -> None:
-    """Train a paper's baselines and ablations with one seed, and write each to the page as it ends."""
-    runs = paper_runs(model, seed)
-    runs[0].prepare()
-    for run in runs:
-        run.train(gpu_id)
-        write_paper(model, page)
+def ablate(model: str, seed: int, page: Path, gpu_id: int = -1, records: Path = RECORDS) -> None:
+    """Train a paper's model, its baselines and its ablations, and write each to the page as it ends."""
+    for run, split in paper_runs(model, seed):
+        measure_row(run, split, records, gpu_id)
+        write_paper(model, records, page)
+    if model == "norg":
+        plot_norg(records, page)
     print(f"Wrote the tables of {model} to {page}.")
 
 

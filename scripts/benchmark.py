@@ -19,7 +19,7 @@ from spacy_ner_grammar.training.result import BEST, HISTORY, read_history
 
 from .corpora import CORPORA
 from .runs import Run, count
-from .writing import f1_text, mean_and_deviation, percent_f1, write_rows, write_text
+from .writing import f1_text, mean_and_deviation, percent_f1, write_record_file, write_rows
 
 BENCHMARK_CORPORA = "weibo", "dane", "turku", "norne-nob", "norne-nno", "genia"
 COLUMNS = "stock", "default", "distilled", "transformer"
@@ -123,8 +123,7 @@ def write_record(run: Run, folder: Path, commit: str | None = None) -> Path:
     )
     path = folder / record.corpus / f"{record.config}-{record.settings}-seed{record.seed}.json"
     if record.commit != "unknown" or not path.exists():
-        lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in asdict(record).items()]
-        write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+        write_record_file(path, asdict(record))
     return path
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import platform
-import random
 import re
 import statistics
 import sys
@@ -17,22 +16,14 @@ from typing import Any, NamedTuple
 import spacy
 import srsly
 from spacy.language import Language
-from spacy.tokens import Doc
 
 from spacy_ner_grammar import evaluate, train
 from spacy_ner_grammar.errors import InputError, check_choice
-from spacy_ner_grammar.files import replacing_folder
-from spacy_ner_grammar.formats import read_docs
-from spacy_ner_grammar.runtime.entities import GOLD_KEY
 
-from .assets import get_asset, get_pipeline, local_corpora
-from .corpora import CORPORA
+from .assets import get_pipeline
+from .small_corpora import SMALL_CORPORA, small_folder, small_lang
 from .writing import current_commit, write_rows, write_text
 
-_N_SAMPLED_SENTENCES = 500
-# Small corpora that are drawn from a public one.
-_SAMPLES = {"dane-500": CORPORA["dane"], "genia-500": CORPORA["genia"]}
-SMALL_CORPORA = "fashion", "food", "tweets", "science", "maintenance", "recipes", *_SAMPLES
 ROUTES = {
     "baseline": "spaCy's own",
     "default": "No options",
@@ -82,7 +73,7 @@ class SmallRun(NamedTuple):
     @property
     def lang(self) -> str:
         """The corpus's language."""
-        return _SAMPLES[self.folder.name].lang if self.folder.name in _SAMPLES else "en"
+        return small_lang(self.folder.name)
 
     @property
     def unlabelled(self) -> Path | None:
@@ -103,46 +94,6 @@ class SmallRun(NamedTuple):
         return routes.get(self.route, {})
 
 
-def _row(doc: Doc) -> dict[str, Any]:
-    spans = [
-        {"start": each.start_char, "end": each.end_char, "label": each.label_} for each in doc.spans[GOLD_KEY]
-    ]
-    return {"text": doc.text, "spans": spans}
-
-
-def _sample(name: str) -> Path:
-    """A folder with a sample of a corpus's training sentences as gold, and the others as unlabelled text."""
-    corpus = _SAMPLES[name]
-
-    def rows(split: str) -> list[dict[str, Any]]:
-        file = get_asset(str(corpus.files).format(split))
-        return list(map(_row, read_docs(file, spacy.blank(corpus.lang), sentences=True)[0]))
-
-    path = Path("corpus", "small", name)
-    if not path.exists():
-        sentences = rows("train")
-        random.Random(0).shuffle(sentences)
-        gold, others = sentences[:_N_SAMPLED_SENTENCES], sentences[_N_SAMPLED_SENTENCES:]
-        with replacing_folder(path) as folder:
-            folder.mkdir()
-            srsly.write_jsonl(folder / "train.jsonl", gold)
-            srsly.write_jsonl(folder / "unlabelled.jsonl", ({"text": row["text"]} for row in others))
-            srsly.write_jsonl(folder / "test.jsonl", rows("test"))
-    return path
-
-
-def _corpus_folder(name: str) -> Path:
-    if name in _SAMPLES:
-        return _sample(name)
-    local = local_corpora()
-    if not local or not all((local / "small" / name / f"{x}.jsonl").is_file() for x in ("train", "test")):
-        raise InputError(
-            f"the small corpora have no download. Set NER_GRAMMAR_CORPORA (now {local or 'unset'}) to a "
-            f"folder that holds small/{name}/train.jsonl and test.jsonl: see docs/workflows.md"
-        )
-    return local / "small" / name
-
-
 def unrecorded_runs(corpus: str, route: str, seeds: Iterable[int], records: Path) -> list[SmallRun]:
     """The runs that have no record yet. The corpus "default" and the route "all" stand for every one."""
     check_choice("--vars.corpus", corpus, ("default", *SMALL_CORPORA))
@@ -150,7 +101,7 @@ def unrecorded_runs(corpus: str, route: str, seeds: Iterable[int], records: Path
     choices = product(
         seeds, ROUTES if route == "all" else [route], SMALL_CORPORA if corpus == "default" else [corpus]
     )
-    runs = [SmallRun(_corpus_folder(name), way, seed) for seed, way, name in choices]
+    runs = [SmallRun(small_folder(name), way, seed) for seed, way, name in choices]
     possible = [run for run in runs if run.route != "texts" or run.unlabelled]
     if runs and not possible:
         raise InputError("the route `texts` needs a file unlabelled.jsonl.gz here", runs[0].folder)

@@ -1,5 +1,6 @@
 """Writing results down: files that are never left half written, and the tables in the docs."""
 
+import json
 import re
 import statistics
 import subprocess
@@ -23,6 +24,12 @@ def write_text(path: Path, text: str) -> None:
     """Write a file in one step."""
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_record_file(path: Path, record: dict[str, object]) -> None:
+    """Write a record as JSON, with a line for each key."""
+    lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items()]
+    write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def write_jsonl(path: Path, records: Iterable[object]) -> None:
@@ -63,19 +70,11 @@ def gain_text(ours: Seeds, baseline: Seeds) -> str:
     return f"{100 * gain.value:+.1f} [{100 * gain.low:.1f}, {100 * gain.high:.1f}]"
 
 
-def write_rows(page: Path, name: str, rows: list[list[str]], *, keep_cells: bool = False) -> None:
-    """Replace the rows of the table under the line `<!-- name -->`.
-
-    With `keep_cells`, an empty cell keeps what the row with the same first cell had there.
-    """
+def write_rows(page: Path, name: str, rows: list[list[str]]) -> None:
+    """Replace the rows of the table under the line `<!-- name -->`."""
     text = page.read_text(encoding="utf-8")
     table = re.search(rf"^<!-- {name} -->\n(?:\|.*\n){{2}}((?:\|.*\n)*)", text, re.M)
     if not table:
         raise InputError(f"has no table under a line `<!-- {name} -->`", page)
-    old_rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table[1].splitlines()]
-    old = {row[0]: row for row in old_rows} if keep_cells else {}
-    lines = []
-    for row in rows:
-        cells = [cell or before for cell, before in zip(row, old.get(row[0], row), strict=True)]
-        lines.append(f"| {' | '.join(cells)} |\n")
+    lines = (f"| {' | '.join(row)} |\n" for row in rows)
     write_text(page, text[: table.start(1)] + "".join(lines) + text[table.end(1) :])

@@ -64,10 +64,10 @@ def test_the_table_in_the_docs_is_what_the_records_give(tmp_path):
     assert page.read_text("utf-8") == (ROOT / "docs/results.md").read_text("utf-8")
 
 
-def test_a_papers_empty_cell_keeps_what_it_had(tmp_path):
+def test_only_the_rows_of_the_named_table_are_replaced(tmp_path):
     page, rest = tmp_path / "results.md", "\n| `b` | other table |\n"
     page.write_text(f"{HEAD}| z | 1 | 2 |\n| y | 3 | 4 |\n{rest}")
-    write_rows(page, "benchmark", [["x", "", ""], ["z", "", "5"]], keep_cells=True)
-    assert page.read_text() == f"{HEAD}| x |  |  |\n| z | 1 | 5 |\n{rest}"
+    write_rows(page, "benchmark", [["x", "", ""], ["z", "", "5"]])
+    assert page.read_text() == f"{HEAD}| x |  |  |\n| z |  | 5 |\n{rest}"
     with pytest.raises(InputError, match="has no table"):
         write_rows(page, "other", [["`a`", "7"]])

@@ -8,7 +8,7 @@ import spacy
 import srsly
 
 from scripts import __main__ as commands
-from scripts import benchmark_small
+from scripts import benchmark_small, small_corpora
 from scripts.benchmark_small import SmallRecord, unrecorded_runs, write_small_table
 from spacy_ner_grammar import evaluate, train
 from spacy_ner_grammar.errors import InputError
@@ -112,9 +112,9 @@ def test_the_table_in_the_docs_is_what_the_records_give(page):
 
 
 def test_the_danish_corpus_is_a_sample_whose_other_sentences_lose_their_labels(sample, monkeypatch):
-    files = {"dane/train.conllu": sample / "dev.conllu", "dane/test.conllu": sample / "test.conllu"}
-    monkeypatch.setattr(benchmark_small, "get_asset", files.get)
-    monkeypatch.setattr(benchmark_small, "_N_SAMPLED_SENTENCES", 5)
+    files = {"dane/train.conllu": sample / "dev.conllu"}
+    monkeypatch.setattr(small_corpora, "get_asset", lambda name: files.get(name, sample / "test.conllu"))
+    monkeypatch.setattr(small_corpora, "_N_SAMPLED_SENTENCES", 5)
     (run,) = unrecorded_runs("dane-500", "texts", [0], RECORDS)
     gold, others = (list(srsly.read_jsonl(path)) for path in (run.folder / "train.jsonl", run.unlabelled))
     docs, _ = read_docs(sample / "dev.conllu", spacy.blank("da"), sentences=True)
@@ -125,7 +125,7 @@ def test_the_danish_corpus_is_a_sample_whose_other_sentences_lose_their_labels(s
 
 def test_the_sample_of_genia_keeps_nested_entities(sample, monkeypatch):
     nested = ROOT / "assets/sample/nested/train.jsonl"
-    monkeypatch.setattr(benchmark_small, "get_asset", lambda _: nested)
+    monkeypatch.setattr(small_corpora, "get_asset", lambda _: nested)
     (run,) = unrecorded_runs("genia-500", "default", [0], RECORDS)
     before, after = (read_docs(path, spacy.blank("en"))[1] for path in (nested, run.folder / "test.jsonl"))
     assert run.lang == "en" and after.labels == before.labels and after.nested == before.nested > 0

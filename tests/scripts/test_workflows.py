@@ -12,9 +12,11 @@ import srsly
 from spacy.tokens import DocBin
 
 from scripts import __main__ as commands
-from scripts.ablations import PAPERS, Ablation, paper_runs
+from scripts import ablations
+from scripts.ablations import paper_runs, write_paper
+from scripts.papers import PAPERS, Ablation, SmallAblation, Table
 from scripts.runs import Run
-from scripts.writing import write_rows
+from scripts.writing import RECORDS
 from spacy_ner_grammar.evaluation import evaluate_pipeline
 from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.models.table import MODELS
@@ -78,10 +80,8 @@ def test_the_benchmark_gives_the_scorers_figures_for_every_finished_model(checko
 
 def test_a_paper_gets_each_row_as_it_ends_and_then_its_plots(checkout, table, monkeypatch):
     page = Path(shutil.copy(DOCS / "norg.md", checkout))
-    (runs,), (*_, grammars) = PAPERS["norg"].values()
-    runs = [run for run in runs if run.name in ("whole", "lstm")]
-    monkeypatch.setitem(PAPERS, "norg", {"norg": [runs], "grammar": [grammars[::2]]})
-    write_rows(page, "norg", [[run.title, "", "earlier", "earlier", ""] for run in runs])
+    runs = [run for run in PAPERS["norg"]["norg"].rows if run.name in ("whole", "lstm")]
+    monkeypatch.setitem(PAPERS, "norg", {"norg": Table("dev", [runs])})
     train = Ablation.train
 
     def stop_at_the_second(run, gpu_id):
@@ -92,7 +92,7 @@ def test_a_paper_gets_each_row_as_it_ends_and_then_its_plots(checkout, table, mo
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Ablation, "train", stop_at_the_second)
         commands.ablate("norg", 0, page)
-    assert [row["Strict"] == "earlier" for row in table(page, "norg")] == [False, True]
+    assert [bool(row["Strict"]) for row in table(page, "norg")] == [True, False]
     assert not (checkout / "norg-curves.png").exists()
 
     commands.ablate("norg", 0, page)
@@ -100,8 +100,32 @@ def test_a_paper_gets_each_row_as_it_ends_and_then_its_plots(checkout, table, mo
         found = figures(run, "dev")
         expected = (f"{100 * found[group]['f1']:.1f}" for group in ("boundary_only", "overall"))
         assert list(row.values())[:4] == [run.title, f"{run.published:.2f}", *expected]
-    assert re.match(r"[+-]\d+\.\d \[", table(page, "grammar")[1]["Difference"])
+    assert re.match(r"[+-]\d+\.\d \[", table(page, "norg")[1]["Difference"])
     assert (checkout / "norg-curves.png").read_bytes().startswith(b"\x89PNG")
+
+    # A record spares the training only at the commit that made it.
+    monkeypatch.setattr(Ablation, "train", stop_at_the_second)
+    ablations.measure_row(runs[1], "dev", RECORDS)
+    monkeypatch.setattr(ablations, "current_commit", lambda: "later")
+    with pytest.raises(KeyboardInterrupt):
+        ablations.measure_row(runs[1], "dev", RECORDS)
+
+
+def test_a_row_on_a_small_corpus_reads_that_corpus_in_its_language(checkout):
+    folder = checkout / "corpora/small/tweets"
+    folder.mkdir(parents=True)
+    (folder / "dev.jsonl").write_text(
+        '{"text": "Ask Eva", "spans": [{"start": 4, "end": 7, "label": "PER"}]}'
+    )
+    run = SmallAblation("norg", "tweets", grammar="pretrained")
+    assert [len(sentence.entities) for sentence in run.sentences("dev")] == [1]
+    assert (run.options()["base"], run.grammar_source) == ("en_core_web_md", "pretrained")
+
+
+def test_no_two_rows_share_a_folder_and_the_grammar_table_has_three_seeds():
+    runs = [run for model in PAPERS for run, _ in paper_runs(model, 5)]
+    assert len({run.output for run in runs}) == len(runs)
+    assert [run.seed for run in runs if run.title == "`turku`, none"] == [5, 6, 7]
 
 
 def config_and_settings(run):
@@ -113,13 +137,13 @@ def config_and_settings(run):
 
 @pytest.mark.parametrize("model", PAPERS)
 def test_every_ablation_is_a_valid_model_of_its_own(model):
-    runs = paper_runs(model, 0)
-    assert len({(repr(config_and_settings(run)[1]), run.grammar) for run in runs}) == len(runs)
+    runs = PAPERS[model][model].rows
+    assert len({repr(config_and_settings(run)[1]) for run in runs}) == len(runs)
 
 
 @pytest.mark.parametrize("model", ["norg", "bem"])
 def test_a_flat_models_ablations_are_the_published_architecture_on_plain_sentences(model):
-    for run in paper_runs(model, 0):
+    for run in PAPERS[model][model].rows:
         config, settings = config_and_settings(run)
         assert config["components"][MODELS[model].factory]["model"]["@architectures"].endswith(".v1")
         assert not settings.whole_documents
@@ -131,14 +155,14 @@ def test_a_flat_models_ablations_are_the_published_architecture_on_plain_sentenc
 
 
 def test_tcaas_ablations_vary_the_usual_run_and_never_replace_it():
-    whole, *variants = paper_runs("tcaa", 0)
+    whole, *variants = PAPERS["tcaa"]["tcaa"].rows
     assert whole.output == Path("training/tcaa-genia") and not whole.settings
     for run in variants:
         assert run.config == "default" and run.output.parent.name == "ablations"
 
 
 def test_table_7_of_bem_ner_fuses_only_the_named_features_and_learns_no_weight():
-    rows = {run.published: run for run in paper_runs("bem", 0)}
+    rows = {run.published: run for run in PAPERS["bem"]["bem"].rows}
     for published, tasks in (63.81, {"start"}), (63.65, {"end"}), (64.03, {"start", "end"}):
         sizes = {"n_labels": 1, "vector_width": 2, "encoded_width": 0}
         head = config_and_settings(rows[published])[1].network(sizes).head
@@ -147,11 +171,10 @@ def test_table_7_of_bem_ner_fuses_only_the_named_features_and_learns_no_weight()
 
 
 @pytest.mark.parametrize("model", PAPERS)
-def test_the_page_has_a_row_for_each_ablation_and_no_other(model, table):
-    for name, groups in PAPERS[model].items():
-        titles = [run.title for group in groups for run in group]
-        assert [row["Model"] for row in table(DOCS / f"{MODELS[model].factory}.md", name)] == titles
-
-
-def test_a_run_in_two_tables_is_plotted_under_its_first_title():
-    assert [run.title for run in paper_runs("norg", 0) if run.name == "whole"] == ["NorG"]
+def test_a_papers_tables_have_its_rows_and_are_what_the_records_give(model, table, tmp_path):
+    original = DOCS / f"{MODELS[model].factory}.md"
+    for name, wanted in PAPERS[model].items():
+        assert [row["Model"] for row in table(original, name)] == [row.title for row in wanted.rows]
+    page = Path(shutil.copy(original, tmp_path))
+    write_paper(model, DOCS.parent / RECORDS, page)
+    assert page.read_text("utf-8") == original.read_text("utf-8")
