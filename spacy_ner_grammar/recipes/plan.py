@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 
 from ..errors import InputError
+from ..layers.transformer import has_fast_bfloat16
 from ..training.config import (
     ENCODERS,
     MULTILINGUAL_ENCODER,
@@ -34,6 +35,8 @@ LEAST_WORDS = 20_000
 _SMALL_STEP, _STUDENT_WORD, _OVERHEAD = 5.0, 0.045, 3500.0
 # Refitting every model, and exporting its first run too for the scores, multiplies the cost by this.
 _WITH_REFIT = 1.35
+# A processor with bfloat16 trains a transformer this many times as fast. It has VNNI too, for labelling.
+_WITH_BFLOAT16 = 2.0
 
 
 class Encoder(NamedTuple):
@@ -47,8 +50,9 @@ class Encoder(NamedTuple):
 
     @property
     def layer_gflop(self) -> float:
-        """The cost of one word in one layer, which has 12 × width² weights."""
-        return 2 * 12 * self.width**2 * _PIECES_A_WORD / 1e9
+        """The cost of one word in one layer, which has 12 × width² weights, on this processor."""
+        gain = _WITH_BFLOAT16 if has_fast_bfloat16(torch.device("cpu")) else 1
+        return 2 * 12 * self.width**2 * _PIECES_A_WORD / 1e9 / gain
 
     @property
     def training_gflop(self) -> float:

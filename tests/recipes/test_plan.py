@@ -23,6 +23,7 @@ def machine(monkeypatch):
 
     monkeypatch.setattr(plan, "encoder_shape", shape)
     monkeypatch.setattr(plan, "gflop_a_minute", lambda: 3600.0)
+    monkeypatch.setattr(plan, "has_fast_bfloat16", lambda _: False)
 
 
 def make(minutes=None, lang="en", n_gold_words=20_000, n_text_words=350_000, encoder=None):
@@ -50,6 +51,12 @@ def test_less_time_gives_less_text_and_smaller_encoders_and_is_kept_to():
     assert list(dict.fromkeys(firsts)) == ["all-MiniLM-L6-v2", "distilroberta-base", "roberta-base"]
     assert any(0 < made.n_words < 350_000 for made in plans.values())
     assert "2 minutes are too few for any transformer" in str(plans[2]) and not plans[2].n_words
+
+
+def test_the_same_minutes_buy_a_better_encoder_where_the_processor_has_bfloat16(monkeypatch):
+    assert names(make(20, n_text_words=0))[0] == "distilroberta-base"
+    monkeypatch.setattr(plan, "has_fast_bfloat16", lambda _: True)
+    assert names(make(20, n_text_words=0))[0] == "roberta-base"
 
 
 def test_with_no_hub_the_small_model_is_left():
