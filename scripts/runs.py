@@ -176,7 +176,7 @@ class Run:
             grammar=self.grammar_source,
             encoder=None if self.encoder == "default" else self.encoder,
             extra=[converted(name, "train") for name in self.extra_corpora],
-            parser=self.parser,
+            parser=self.parser if self.grammar_source == "treebank" else None,
             gpu_id=gpu_id,
             **self.options(),
         )
