@@ -54,9 +54,9 @@ def test_less_time_gives_less_text_and_smaller_encoders_and_is_kept_to():
 
 
 def test_the_same_minutes_buy_a_better_encoder_where_the_processor_has_bfloat16(monkeypatch):
-    assert names(make(20, n_text_words=0))[0] == "distilroberta-base"
+    assert names(make(20, n_text_words=0)) == ["all-MiniLM-L6-v2"]
     monkeypatch.setattr(plan, "has_fast_bfloat16", lambda _: True)
-    assert names(make(20, n_text_words=0))[0] == "roberta-base"
+    assert names(make(20, n_text_words=0)) == ["roberta-base"]
 
 
 def test_with_no_hub_the_small_model_is_left():
