@@ -139,7 +139,7 @@ class Run:
 
     def options(self) -> dict[str, Any]:
         """The arguments that `train` and `distill` share."""
-        credits = [CORPORA[name].credit for name in (self.corpus_name, *self.extra_corpora)]
+        credits = [self.corpus.credit, *(CORPORA[name].credit for name in self.extra_corpora)]
         return {
             "dev": self.data("dev"),
             "output": self.output,
