@@ -48,7 +48,7 @@ class DistillationOptions(RunOptions):
     """Whether to train on the gold alone too, and keep the better model on dev."""
     refit: bool | None = None
     """Whether to end by training on dev too. None leaves that to `train`'s rule."""
-    labels_folder: Path | None = None
+    labels_folder: str | Path | None = None
     """The folder for the chosen text and the teacher's labels, where several students share them."""
 
     def __post_init__(self) -> None:
@@ -62,7 +62,7 @@ class DistillationOptions(RunOptions):
     @property
     def text_folder(self) -> Path:
         """Where the chosen text and the teacher's labels go."""
-        return self.labels_folder or self.folder
+        return Path(self.labels_folder or self.folder)
 
     @property
     def text_sources(self) -> list[TextSource]:

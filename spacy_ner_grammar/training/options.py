@@ -183,7 +183,7 @@ class TrainingOptions(RunOptions):
         bool | None,
         Option(help="End by training on dev too. Default: for small data with no dev.", rich_help_panel=RUN),
     ] = None
-    parser: Path | None = None
+    parser: PathLike | None = None
     """The folder for the parser of `--grammar treebank`, where several runs share one."""
 
     def __post_init__(self) -> None:

@@ -159,7 +159,7 @@ def _train_parser(options: TrainingOptions, splits: Splits, nlp: Language, base:
     """Train the components of `--grammar treebank`, and return their pipeline."""
     treebank = treebank_of(options, splits)
     options.say("Training a tagger, lemmatizer and parser on the corpus's treebank.")
-    folder = options.parser or options.folder / _PARSER
+    folder = Path(options.parser or options.folder / _PARSER)
     _mark_as_run(options.folder)
     with locked_folder(folder):
         _train(options, Run(parser_config(str(nlp.lang), base), treebank, folder, {}, {}), nlp)

@@ -247,6 +247,12 @@ def from_a_list(gazetteer, output, texts=None, **options):
 
 
 @pytest.mark.slow
+def test_the_folder_of_shared_labels_may_be_named_by_a_string(gazetteer, tmp_path):
+    from_a_list(gazetteer, str(tmp_path / "out"), labels_folder=str(tmp_path / "shared"))
+    assert (tmp_path / "shared" / silver.CHOSEN).exists() and not (tmp_path / "out" / silver.CHOSEN).exists()
+
+
+@pytest.mark.slow
 def test_labels_are_renamed_once_and_a_student_with_no_gold_says_so(gazetteer, tmp_path):
     result = from_a_list(gazetteer, tmp_path / "out", labels="PER=LOC,LOC=PER")
     for split in "train", "dev":
