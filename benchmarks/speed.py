@@ -30,9 +30,9 @@ from .arithmetic import operations, peak_rate, processor
 SPEED_RECORDS = RECORDS / "speed"
 N_FIRST_WORDS = 20_000
 N_WARM_UP_WORDS = 200_000
-N_TIMED_WORDS = 40_000
+N_TIMED_WORDS = 60_000
 N_SINGLE_WORDS = 8_000
-N_TURNS = 8
+N_TURNS = 4
 TRANSFORMER_STRIDE = 5
 """A pipeline in which a transformer reads every word gets one text in this many, and no early turns."""
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+(?![a-z])|(?<=[。！？])|\n")
@@ -146,7 +146,7 @@ def measure(sides: list[Side], texts: Texts, *, sentences: bool) -> None:
 def main(
     corpus: Annotated[str, Argument(help="The name of the record.")],
     baseline: Annotated[str, Argument(help="A pipeline of spaCy's, of which only `ner` runs.")],
-    collection: Annotated[Path, Argument(exists=True, help="At least 300,000 words of unlabelled text.")],
+    collection: Annotated[Path, Argument(exists=True, help="At least 320,000 words of unlabelled text.")],
     pipelines: Annotated[list[str], Argument(help="NAME=PIPELINE for each of the others.")],
     test: Annotated[Path | None, Option(help="Gold data to score the others on.")] = None,
     sentences: Annotated[bool, Option(help="Cut the texts into sentences first.")] = False,

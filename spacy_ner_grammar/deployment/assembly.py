@@ -32,6 +32,9 @@ _UPSTREAM = _MARK_SENTENCES | {
     "transformer",
 }
 _NEED_NO_VECTORS = {"entity_ruler", "merge_entities", "sentencizer", "span_ruler"}
+# A transformer spends as long on fetching its weights as on one excerpt, and reads excerpts of one length
+# together. The more texts a batch has, the more excerpts share a fetch.
+_CASCADE_BATCH = 1000
 
 
 def _ours(nlp: Language) -> dict[str, EntityPipe]:
@@ -161,6 +164,7 @@ def assemble(fast: Language, slow: Language, **settings: Any) -> Cascade:
     cascade = fast.add_pipe(CASCADE_FACTORY, "cascade", after=first.name, config=inherited | settings)
     assert isinstance(cascade, Cascade)
     cascade.second = slow
+    fast.batch_size = fast.config["nlp"]["batch_size"] = max(fast.batch_size, _CASCADE_BATCH)
     for key in "sources", "requirements":
         own = fast.meta.get(key, [])
         fast.meta[key] = own + [item for item in slow.meta.get(key, []) if item not in own]

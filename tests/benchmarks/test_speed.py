@@ -21,7 +21,7 @@ def test_no_text_is_timed_twice(tmp_path):
     rows = ({"text": f"Post {number}. It ends."} for number in range(2 * N_TURNS))
     srsly.write_jsonl(tmp_path / "posts.jsonl", rows)
     texts = Texts(tmp_path / "posts.jsonl", "en")
-    assert texts.take(N_TURNS, sentences=False)[:2] == [["Post 15. It ends."], ["Post 14. It ends."]]
-    assert texts.take(N_TURNS, sentences=True)[0] == ["Post 7.", "It ends."]
+    assert texts.take(N_TURNS, sentences=False)[:2] == [["Post 7. It ends."], ["Post 6. It ends."]]
+    assert texts.take(N_TURNS, sentences=True)[0] == ["Post 3.", "It ends."]
     with pytest.raises(typer.BadParameter, match="too small"):
         texts.take(N_TURNS, sentences=False)

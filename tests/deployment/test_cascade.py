@@ -129,6 +129,13 @@ def test_a_cascade_is_measured_and_saved_with_a_threshold_for_each_label(stages,
     assert result.f1 == pytest.approx(evaluate(nlp, dev).f1) and result.f1 < 1
 
 
+def test_a_saved_cascade_reads_a_thousand_texts_at_a_time(stages, factory, tmp_path):
+    fast = spacy.load(stages / "fast", config={"nlp.batch_size": 256})
+    fast.to_disk(tmp_path / "fast")
+    joined = cascade(tmp_path / "fast", stages / "slow", tmp_path / "both", dev=gold(fast, factory), curve=())
+    assert (fast.batch_size, spacy.load(joined.path).batch_size) == (256, 1000)
+
+
 def test_a_rulers_entity_is_kept_where_the_slow_stage_disagrees(result, factory):
     nlp, (text, entities) = spacy.load(result.path), tiny.CORPORA[factory][1]
     name = entities[-1][1]
