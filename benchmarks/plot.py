@@ -50,6 +50,11 @@ def write_tables(page: Path, root: Path = Path()) -> None:
     )
 
 
+def _is_just_above(other: dict, row: dict) -> bool:
+    """Whether the other's point lies where the row's name would go."""
+    return 0 < other["f1"] - row["f1"] < 0.5 and 0.5 < other["warm"] / row["warm"] < 2
+
+
 def draw(record: dict, output: Path) -> None:
     """A point for each pipeline that has an F1. Those that are not ours are grey."""
     baseline, *rows = record["rows"]
@@ -58,8 +63,9 @@ def draw(record: dict, output: Path) -> None:
     for row in rows:
         point = row["warm"] / baseline["warm"], row["f1"]
         axes.scatter(*point, color="C0" if "limit" in row else "grey", zorder=2)
+        offset = 0, -14 if any(_is_just_above(other, row) for other in rows) else 7
         axes.annotate(
-            row["name"].replace("`", ""), point, xytext=(0, 7), textcoords="offset points", ha="center"
+            row["name"].replace("`", ""), point, xytext=offset, textcoords="offset points", ha="center"
         )
     axes.set(
         xscale="log",
