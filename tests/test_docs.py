@@ -142,7 +142,8 @@ def test_the_tutorial_teaches_a_name_that_the_list_lacks(checkout):
     user.add_pipe("entity_ruler").add_patterns([*patterns, {"label": "LOC", "pattern": "Zug"}])
     corrected = [
         task | {"spans": user(task["text"]).to_json()["ents"], "answer": "accept"}
-        for task in list(srsly.read_jsonl("next.jsonl"))[::3]
+        # The order of uncertainty differs between processors, and with it a third's share of each name.
+        for task in sorted(srsly.read_jsonl("next.jsonl"), key=lambda task: task["text"])[::3]
     ]
     srsly.write_jsonl("corrected.jsonl", corrected)
     run(chain.from_iterable(rest), steps=25)
