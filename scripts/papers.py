@@ -107,7 +107,7 @@ def _with_a_parser(kind: type[Ablation], corpus: str) -> list[Ablation]:
     ]
 
 
-# For each paper, its tables by name. A table has the split that the paper's figures are on.
+# For each paper, its tables by name.
 PAPERS: dict[str, dict[str, Table]] = {
     "norg": {
         "published": Table(
@@ -152,7 +152,7 @@ PAPERS: dict[str, dict[str, Table]] = {
     },
     "bem": {
         "bem": Table(
-            "test",
+            "dev",
             [
                 _vary(
                     Ablation("bem", "weibo", "paper", title="BEM-NER", published=64.47),
@@ -170,7 +170,7 @@ PAPERS: dict[str, dict[str, Table]] = {
     },
     "tcaa": {
         "tcaa": Table(
-            "test",
+            "dev",
             [
                 _vary(
                     _TCAA,

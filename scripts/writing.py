@@ -67,7 +67,7 @@ def gain_text(ours: Seeds, baseline: Seeds) -> str:
     """The gain in F1, with each side's seeds pooled, and its interval from resampling the sentences."""
     pooled = ([Counts.total(sentence) for sentence in zip(*seeds, strict=True)] for seeds in (ours, baseline))
     gain = estimate_f1_gain(*pooled)
-    return f"{100 * gain.value:+.1f} [{100 * gain.low:.1f}, {100 * gain.high:.1f}]"
+    return f"{100 * gain.value:+z.1f} [{100 * gain.low:z.1f}, {100 * gain.high:z.1f}]"
 
 
 def write_rows(page: Path, name: str, rows: list[list[str]]) -> None:

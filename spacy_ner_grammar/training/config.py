@@ -28,7 +28,7 @@ BASE = "${paths.base}"
 ENCODERS = {"en": "FacebookAI/roberta-base", "zh": "google-bert/bert-base-chinese"}
 """The transformer for a language that has one of its own here. The others get a multilingual one."""
 MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"
-# Where a pretrained parser has not been shown to pay for its time, the default model goes without.
+# A pretrained parser does not pay for its time in these languages, nor on small data in any.
 _WITHOUT_PARSER = {"en"}
 SMALL_DATA_TOKENS = 60_000
 _SWAP_SHARE = 0.3
@@ -236,7 +236,8 @@ def _use_grammar(
     """Set the config up for `--grammar`. For a treebank, `base` is the newly trained parser."""
     model, description = config["components"][options.component].setdefault("model", {}), options.description
     is_reading = reads_grammar(config, description)
-    goes_without = options.config == "default" and (base is None or lang in _WITHOUT_PARSER)
+    gains_nothing = lang in _WITHOUT_PARSER or sum(map(len, splits.train)) < SMALL_DATA_TOKENS
+    goes_without = options.config == "default" and (base is None or gains_nothing)
     source = options.grammar or ("pretrained" if is_reading and not goes_without else "none")
     if source == "none" or not is_reading:
         on, off = description.with_grammar, description.without_grammar

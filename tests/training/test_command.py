@@ -63,12 +63,26 @@ def test_a_treebank_gives_a_whole_pipeline_that_can_be_fine_tuned(train, treeban
 
 def test_the_written_config_repeats_the_run(train, base, sample, tmp_path):
     data = sample / "dev.conllu", sample / "test.conllu"
-    train(*data, "--output", tmp_path / "ours", "--lang", "nb", "--base", base, *steps(8, 4))
+    options = "--lang", "nb", "--base", base, "--grammar", "pretrained"
+    train(*data, "--output", tmp_path / "ours", *options, *steps(8, 4))
     nlp = spacy.load(tmp_path / "ours" / "model-best")
     assert "ner" not in nlp.component_names
     assert [source["name"] for source in nlp.meta["sources"]][:2] == ["dev.conllu", "nb_base 0.0.0"]
     spacy_train(tmp_path / "ours" / "config.cfg", tmp_path / "stock")
     assert weights(tmp_path / "stock") == weights(tmp_path / "ours")
+
+
+@pytest.mark.parametrize(
+    ("lang", "is_small", "is_parsed"), [("nb", False, True), ("nb", True, False), ("en", False, False)]
+)
+def test_norg_runs_a_parser_unasked_only_on_large_data_outside_english(
+    train, base, sample, tmp_path, monkeypatch, lang, is_small, is_parsed
+):
+    if not is_small:
+        monkeypatch.setattr("spacy_ner_grammar.training.config.SMALL_DATA_TOKENS", 10)
+    data = sample / "dev.conllu", sample / "test.conllu"
+    train(*data, "--output", tmp_path, "--lang", lang, "--base", base, *steps(1))
+    assert ("parser" in spacy.util.load_meta(tmp_path / "model-best/meta.json")["pipeline"]) == is_parsed
 
 
 @pytest.mark.parametrize("grammar", [None, "none", "pretrained"])
