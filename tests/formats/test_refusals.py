@@ -26,7 +26,7 @@ REFUSED = [
     ("a.iob", "a|O b|O c|O d|O\ne|O f\n", 2, "expected word|tag"),
     ("a.txt", "", None, "no annotated documents"),
     ("a.xlsx", b"PK\x03\x04", None, "spreadsheet"),
-    ("a.txt.gz", gzip.compress(b"Kari B-PER\n")[:-9], None, "cut short"),
+    ("a.txt.gz", gzip.compress(b"Kari B-PER\n", mtime=0)[:-9], None, "cut short"),
     ("a.conllu", WORD.format(1, "ner=O") + WORD.format(3, "ner=O"), 2, "not numbered in order"),
     ("a.conllu", WORD.format(1, "ner=O") + "2\tser\t_\n", 2, "10 tab-separated columns"),
     ("a.conllu", WORD.format(1, "_"), 1, "no word has an entity tag"),
