@@ -16,6 +16,7 @@ from spacy_ner_grammar.training.result import BEST, read_history
 from .benchmark import pack_counts, unpack_counts
 from .papers import PAPERS, Ablation, Table
 from .runs import count
+from .small_corpora import NoDownload
 from .writing import (
     current_commit,
     f1_text,
@@ -71,7 +72,11 @@ def measure_row(run: Ablation, split: str, records: Path, gpu_id: int = -1) -> N
     path = _row_folder(run, records) / f"seed{run.seed}.json"
     if path.exists() and _read(path).commit == current_commit():
         return
-    run.prepare()
+    try:
+        run.prepare()
+    except NoDownload as missing:
+        print(f"Passing over {run.output.name}: {missing}")
+        return
     run.train(gpu_id)
     gold = [set(sentence.entities) for sentence in run.sentences(split)]
     found, history = run.entities(split, run.inputs[0]), read_history(run.output)

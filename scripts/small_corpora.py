@@ -22,6 +22,10 @@ _SAMPLES = {"dane-500": CORPORA["dane"], "genia-500": CORPORA["genia"]}
 SMALL_CORPORA = "fashion", "food", "tweets", "science", "maintenance", "recipes", *_SAMPLES
 
 
+class NoDownload(InputError):
+    """A corpus that only the user can bring is missing."""
+
+
 def small_lang(name: str) -> str:
     """A small corpus's language."""
     return _SAMPLES[name].lang if name in _SAMPLES else "en"
@@ -62,7 +66,7 @@ def small_folder(name: str, splits: Sequence[str] = ("train", "test")) -> Path:
         return _sample(name)
     local = local_corpora()
     if not local or not all((local / "small" / name / f"{x}.jsonl").is_file() for x in splits):
-        raise InputError(
+        raise NoDownload(
             f"the small corpora have no download. Set NER_GRAMMAR_CORPORA (now {local or 'unset'}) to a "
             f"folder that holds small/{name}/{'.jsonl and '.join(splits)}.jsonl: see docs/workflows.md"
         )

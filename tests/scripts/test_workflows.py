@@ -122,6 +122,12 @@ def test_a_row_on_a_small_corpus_reads_that_corpus_in_its_language(checkout):
     assert (run.options()["base"], run.grammar_source) == ("en_core_web_md", "pretrained")
 
 
+def test_a_row_on_a_small_corpus_that_the_user_lacks_is_passed_over(checkout, capsys):
+    ablations.measure_row(SmallAblation("norg", "science", grammar="none"), "dev", RECORDS)
+    assert "Passing over norg-science-none: the small corpora have no download" in capsys.readouterr().out
+    assert not RECORDS.exists()
+
+
 def test_no_two_rows_share_a_folder_and_the_grammar_table_has_three_seeds():
     runs = [run for model in PAPERS for run, _ in paper_runs(model, 5)]
     assert len({run.output for run in runs}) == len(runs)
