@@ -44,14 +44,19 @@ def test_two_processes_give_what_one_does(saved, tmp_path, monkeypatch, method):
     assert one == two and all(len(found) > 30 for found in one)
 
 
-def test_threads_give_what_one_does(nlp, factory):
+def test_threads_give_what_one_does(nlp, saved, factory):
     texts = [text * n for text in tiny.texts(factory) for n in range(1, 12)]
+    alone = spacy.load(saved / factory)
+    expected = [tiny.found(tiny.run(alone, text), factory, 9) for text in texts]
 
     def work(text):
-        return tiny.found(tiny.run(nlp, text), factory, 6)
+        return tiny.found(tiny.run(nlp, text), factory, 9)
 
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(work, texts)) == list(map(work, texts))
+        # A cached word's last bit depends on which words were new with it, so they come in the same order.
+        for text, wanted in zip(texts, expected, strict=True):
+            assert list(pool.map(work, [text] * 4)) == [wanted] * 4
+        assert list(pool.map(work, texts)) == expected
 
 
 def test_a_memory_zone_leaves_nothing_behind(nlp, factory):

@@ -1,4 +1,6 @@
 import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -68,3 +70,20 @@ def test_the_cache_is_bounded_and_computes_only_new_words():
     rows(np.array([5, 6, 7]))
     assert [asked.count(key) for key in (5, 6, 7)] == [1, 1, 1]
     assert len(pickle.loads(pickle.dumps(cache))) == 0
+
+
+def test_threads_that_add_words_at_once_get_the_right_rows():
+    cache, together = WordCache(20), threading.Barrier(4, timeout=60)
+
+    def work(seed):
+        # Each batch has a word of its own, so that every thread computes, and waits for the others there.
+        keys = np.append(np.random.default_rng(seed).integers(30, size=8), 100 + seed)
+
+        def compute(units):
+            together.wait()
+            return keys[units, None] * [1, 2]
+
+        return cache.rows(keys, compute).tolist() == [[key, 2 * key] for key in keys]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(200)))
