@@ -4,6 +4,8 @@ VENV ?= .venv
 #   make demo TORCH_OPTIONS="--index-url https://download.pytorch.org/whl/cpu"
 TORCH_OPTIONS ?=
 BIN = $(VENV)/bin
+# Files go in name order. By default those with few tests go last, and some of them are the slowest.
+PYTEST = $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: install demo test test-quick lint docs
 
@@ -25,10 +27,10 @@ demo: $(VENV)/installed-package
 	$(BIN)/python -m spacy project run demo
 
 test: install
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(PYTEST)
 
 test-quick: install
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow"
+	$(PYTEST) -m "not slow"
 
 lint: install
 	$(BIN)/ruff check .
