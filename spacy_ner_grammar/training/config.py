@@ -230,13 +230,18 @@ def _use_encoder(options: TrainingOptions, config: Config, component: str, lang:
         block.update(encoder_settings(*encoder_shape(name)))
 
 
+def _count_words(config: Config, splits: Splits) -> float:
+    """About how many words there are to train on. The tokens of `bem_ner` are characters."""
+    return sum(map(len, splits.train)) / (_CHARACTERS_A_WORD if "bem_ner" in config["components"] else 1)
+
+
 def _use_grammar(
     options: TrainingOptions, config: Config, splits: Splits, lang: str, base: Path | None
 ) -> None:
     """Set the config up for `--grammar`. For a treebank, `base` is the newly trained parser."""
     model, description = config["components"][options.component].setdefault("model", {}), options.description
     is_reading = reads_grammar(config, description)
-    gains_nothing = lang in _WITHOUT_PARSER or sum(map(len, splits.train)) < SMALL_DATA_TOKENS
+    gains_nothing = lang in _WITHOUT_PARSER or _count_words(config, splits) < SMALL_DATA_TOKENS
     goes_without = options.config == "default" and (base is None or gains_nothing)
     source = options.grammar or ("pretrained" if is_reading and not goes_without else "none")
     if source == "none" or not is_reading:
@@ -267,10 +272,10 @@ def _use_grammar(
 def _fit_small_data(config: Config, splits: Splits) -> None:
     """Keep a model from learning a small corpus by heart. Names are swapped, so no parser may follow."""
     reader = config["corpora"]["train"]
-    n_tokens = sum(map(len, splits.train)) / (_CHARACTERS_A_WORD if "bem_ner" in config["components"] else 1)
-    if n_tokens < SMALL_DATA_TOKENS and not reader["upstream"] and reader["given"] == "text":
+    n_words = _count_words(config, splits)
+    if n_words < SMALL_DATA_TOKENS and not reader["upstream"] and reader["given"] == "text":
         reader["swap_share"] = _SWAP_SHARE
-        epochs = min(config["training"]["max_epochs"], ceil(_SMALL_DATA_TOKENS_READ / n_tokens))
+        epochs = min(config["training"]["max_epochs"], ceil(_SMALL_DATA_TOKENS_READ / n_words))
         config["training"]["max_epochs"] = epochs
         for name in _SMALL_DATA_MODELS.keys() & config["components"]:
             config["components"][name]["model"].update(_SMALL_DATA_MODELS[name])
@@ -308,8 +313,12 @@ def use_tokenizer(config: Config, tokenizer: dict[str, Any]) -> None:
     """Use the base pipeline's kind of tokenizer."""
     config["nlp"]["tokenizer"] = tokenizer
     if tokenizer.get("segmenter") == "pkuseg":
-        # spaCy initialises pkuseg again after the tokenizer is copied, so it needs the model's folder too.
-        config["initialize"]["tokenizer"] = {"pkuseg_model": "${paths.base}/tokenizer/pkuseg_model"}
+        # spaCy initialises pkuseg again after the tokenizer is copied. That needs the model's folder, and it
+        # drops the user dictionary, which a second copy brings back.
+        initialize = config["initialize"]
+        initialize["tokenizer"] = {"pkuseg_model": "${paths.base}/tokenizer/pkuseg_model"}
+        block = {"@callbacks": "spacy_ner_grammar.load_tokenizer.v1", "pipeline": BASE}
+        initialize["after_init"] = block | {"then": initialize.get("after_init")}
 
 
 def _go_without_vectors(config: Config) -> None:

@@ -1,8 +1,9 @@
-"""Learning where the tokenizer must split, from training entities that end inside its tokens."""
+"""Setting up a run's tokenizer, and learning where it must split from entities that end inside its tokens."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
@@ -130,5 +131,19 @@ def create_add_infixes(
         if invisible:
             split_off_invisible(nlp)
         return nlp
+
+    return callback
+
+
+@registry.callbacks("spacy_ner_grammar.load_tokenizer.v1")
+def create_load_tokenizer(
+    pipeline: str, then: Callable[[Language], Language] | None = None
+) -> Callable[[Language], Language]:
+    """For [initialize.after_init]: load the tokenizer in the folder `pipeline`. `then` runs afterwards."""
+
+    def callback(nlp: Language) -> Language:
+        tokenizer: Any = nlp.tokenizer
+        tokenizer.from_disk(Path(pipeline, "tokenizer"))
+        return then(nlp) if then else nlp
 
     return callback

@@ -3,6 +3,7 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import spacy
 import tiny
@@ -129,3 +130,18 @@ def test_after_a_parser_tcaa_reads_chinese_by_word(pretrained):
     use_upstream(config, pretrained("zh_core_web_md"))
     use_base(config, "zh", pretrained("zh_core_web_md"))
     assert config["nlp"]["tokenizer"]["segmenter"] == "pkuseg"
+
+
+def test_a_segmenters_user_dictionary_outlasts_training_and_fine_tuning(train, export, pretrained, tmp_path):
+    base = spacy.load(pretrained("zh_core_web_md"), exclude=["tok2vec", "tagger", "parser", "senter", "ner"])
+    text, words = "国务院总理发表讲话", ["国务", "院总理发", "表讲话"]
+    assert [token.text for token in base.make_doc(text)] != words
+    base.tokenizer.pkuseg_update_user_dict(words)
+    base.vocab.reset_vectors(width=4)
+    base.vocab.set_vector("北京", np.ones(4, "f"))
+    base.to_disk(tmp_path / "base")
+    data = export("data.jsonl", tiny.CORPORA["bem_ner"])
+    first = "--lang", "zh", "--config", "paper", "--base", tmp_path / "base"
+    for output, options in ("first", first), ("tuned", ("--from", tmp_path / "first/model-best")):
+        train(data, data, "--output", tmp_path / output, *options, "--training.max_steps", 2)
+        assert [token.text for token in spacy.load(tmp_path / output / "model-best")(text)] == words
