@@ -81,12 +81,13 @@ def measure_row(run: Ablation, split: str, records: Path, gpu_id: int = -1) -> N
     gold = [set(sentence.entities) for sentence in run.sentences(split)]
     found, history = run.entities(split, run.inputs[0]), read_history(run.output)
     untyped = {entity.label: "" for entities in found + gold for entity in entities}
+    strict = count(found, gold)
     record = AblationRecord(
         commit=load_meta(run.output / BEST / "meta.json")["commit"],
         cpu_seconds=history[-1]["seconds"],
         dev_curve=[round(100 * row["score"], 2) for row in history],
-        f1=round(percent_f1(count(found, gold)), 2),
-        strict=pack_counts(count(found, gold)),
+        f1=round(percent_f1(strict), 2),
+        strict=pack_counts(strict),
         boundaries=pack_counts(count(found, gold, untyped)),
     )
     write_record_file(path, asdict(record))

@@ -22,7 +22,7 @@ from spacy_ner_grammar.errors import InputError, check_choice
 
 from .assets import get_pipeline
 from .small_corpora import SMALL_CORPORA, small_folder, small_lang
-from .writing import current_commit, write_rows, write_text
+from .writing import current_commit, write_record_file, write_rows
 
 ROUTES = {
     "baseline": "spaCy's own",
@@ -182,7 +182,7 @@ def measure(run: SmallRun, records: Path) -> None:
         baseline_words_a_second=round(baseline_speed),
         transformer_f1=max(teacher_scores, default=None),
     )
-    write_text(run.record_path(records), json.dumps(asdict(record), indent=2) + "\n")
+    write_record_file(run.record_path(records), asdict(record))
     print(
         f"{run.name}: F1 {record.f1:.1f} on test, at {speed / baseline_speed:.1f}× the speed of spaCy's ner."
     )
