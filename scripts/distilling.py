@@ -124,7 +124,7 @@ def _training_text(name: str) -> Path:
     return path
 
 
-def _public_text(corpus: Corpus) -> tuple[list[Path], list[dict[str, str]]]:
+def public_text(corpus: Corpus) -> tuple[list[Path], list[dict[str, str]]]:
     """The files of text for a corpus, and their entries for `sources` in the student's meta.json."""
     files: list[Path] = []
     credits: list[Credit] = []
@@ -147,7 +147,7 @@ def teaching_runs(teacher: Run) -> list[Run]:
 def train_student(teacher: Run, seed: int, *, text: Path | None, words: int | None, gpu_id: int = -1) -> Run:
     """Train a student of finished `teaching_runs`, on `text` or else public text. Its seeds share labels."""
     own_credit = [{"name": f"{text.name} (unlabelled text)"}] if text else []
-    files, credits = ([text], own_credit) if text else _public_text(teacher.corpus)
+    files, credits = ([text], own_credit) if text else public_text(teacher.corpus)
     student = replace(teacher, config="distilled", seed=seed)
     options = student.options()
     options["meta"]["sources"] += credits
