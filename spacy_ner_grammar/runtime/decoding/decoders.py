@@ -322,7 +322,8 @@ class GridDecoder(Decoder):
 
     kind = "nested"
     nested = True
-    usual_threshold = 0.4
+    # F1 is nearly flat from here to 0.4, and the lower end finds many more inner entities.
+    usual_threshold = 0.35
 
     def _scores(self, units: Units, narrow: Narrow | None) -> Scores[np.ndarray]:
         if not len(units):
