@@ -9,13 +9,15 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from spacy.util import load_meta
 
+from spacy_ner_grammar.evaluation.mistakes import depths
 from spacy_ner_grammar.evaluation.scores import SENTENCE_LENGTHS, bucket
 from spacy_ner_grammar.files import replacing
+from spacy_ner_grammar.runtime.scoring import Counts
 from spacy_ner_grammar.training.result import BEST, read_history
 
 from .benchmark import pack_counts, unpack_counts
 from .papers import PAPERS, Ablation, Table
-from .runs import count
+from .runs import Entities, count
 from .small_corpora import NoDownload
 from .writing import (
     current_commit,
@@ -43,6 +45,9 @@ class AblationRecord:
     strict: str
     boundaries: str
     """The counts with the types ignored. Both are as `pack_counts` writes them."""
+    inner_recall: float | None = None
+    discontinuous_f1: float | None = None
+    """Each is in percent, or None if the gold has no such entity."""
 
 
 def paper_runs(model: str, seed: int) -> list[tuple[Ablation, str]]:
@@ -50,8 +55,8 @@ def paper_runs(model: str, seed: int) -> list[tuple[Ablation, str]]:
     return [
         (replace(row, seed=seed + n), table.split)
         for table in PAPERS[model].values()
-        for n in range(table.n_seeds)
         for row in table.rows
+        for n in range(row.n_seeds)
     ]
 
 
@@ -65,6 +70,18 @@ def _read(path: Path) -> AblationRecord:
 
 def _seeds(row: Ablation, records: Path) -> list[AblationRecord]:
     return list(map(_read, sorted(_row_folder(row, records).glob("*.json"))))
+
+
+def inner_recall(found: Entities, gold: Entities) -> float | None:
+    """The share that was found of the gold entities that lie inside another, in percent."""
+    inner = [{entity for entity, depth in depths((), each).items() if depth} for each in gold]
+    return round(100 * Counts.total(count(found, inner)).recall, 2) if any(inner) else None
+
+
+def discontinuous_f1(found: Entities, gold: Entities) -> float | None:
+    """The strict F1 of the entities that have several fragments, in percent."""
+    ours, wanted = ([{x for x in each if len(x.fragments) > 1} for each in side] for side in (found, gold))
+    return round(percent_f1(count(ours, wanted)), 2) if any(wanted) else None
 
 
 def measure_row(run: Ablation, split: str, records: Path, gpu_id: int = -1) -> None:
@@ -89,6 +106,8 @@ def measure_row(run: Ablation, split: str, records: Path, gpu_id: int = -1) -> N
         f1=round(percent_f1(strict), 2),
         strict=pack_counts(strict),
         boundaries=pack_counts(count(found, gold, untyped)),
+        inner_recall=inner_recall(found, gold),
+        discontinuous_f1=discontinuous_f1(found, gold),
     )
     write_record_file(path, asdict(record))
 
@@ -103,18 +122,25 @@ def _cells(seeds: list[AblationRecord], first: list[AblationRecord]) -> list[str
     return [*(f1_text(*mean_and_deviation(each), len(seeds)) for each in (untyped, strict)), gain]
 
 
+def _nested_cells(seeds: list[AblationRecord]) -> list[str]:
+    """A row's mean recall of inner entities, and its mean F1 on discontinuous ones."""
+    columns = [each.inner_recall for each in seeds], [each.discontinuous_f1 for each in seeds]
+    measured = ([figure for figure in column if figure is not None] for column in columns)
+    return [f"{statistics.mean(figures):.1f}" if figures else "" for figures in measured]
+
+
 def table_rows(table: Table, records: Path) -> list[list[str]]:
     """A table's cells. Those of a row with no record are empty."""
     has_published = any(row.published for row in table.rows)
-    return [
-        [
-            row.title,
-            *[f"{row.published:.2f}" if row.published else ""] * has_published,
-            *_cells(_seeds(row, records), [] if row is group[0] else _seeds(group[0], records)),
-        ]
-        for group in table.groups
-        for row in group
-    ]
+    rows = []
+    for group in table.groups:
+        first = _seeds(group[0], records)
+        for row in group:
+            seeds = _seeds(row, records)
+            published = [f"{row.published:.2f}" if row.published else ""] * has_published
+            *scores, gain = _cells(seeds, [] if row is group[0] else first)
+            rows.append([row.title, *published, *scores, *(_nested_cells(seeds) if table.nested else [gain])])
+    return rows
 
 
 def write_paper(model: str, records: Path, page: Path) -> None:

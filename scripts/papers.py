@@ -8,6 +8,7 @@ from spacy_ner_grammar.models.table import MODELS, NO_GRAMMAR
 from spacy_ner_grammar.training.base import BASES
 
 from .assets import get_pipeline
+from .chinese_vectors import VECTORS, train_vectors
 from .corpora import Corpus, Credit
 from .runs import Run
 from .small_corpora import small_folder, small_lang
@@ -22,6 +23,7 @@ class Ablation(Run):
     name: str = ""
     title: str = ""
     published: float | None = None
+    n_seeds: int = 1
     settings: Settings = field(default_factory=dict)
     """Overrides within the model's block of the config."""
     others: Settings = field(default_factory=dict)
@@ -61,12 +63,27 @@ class SmallAblation(Ablation):
         get_pipeline(BASES[self.corpus.lang])
 
 
+@dataclass
+class OnOwnVectors(Ablation):
+    """A row whose base is the Chinese vectors that the workflow trains, with their segmenter."""
+
+    def prepare(self, source: Path | None = None) -> None:
+        """Get the corpus, and train the vectors."""
+        super().prepare(source)
+        train_vectors()
+
+    def options(self) -> dict[str, Any]:
+        """The arguments of `train`."""
+        return super().options() | {"base": VECTORS}
+
+
 class Table(NamedTuple):
     """A table on a paper's page: groups of rows, in which each row is compared with its group's first."""
 
     split: str
     groups: list[list[Ablation]]
-    n_seeds: int = 1
+    nested: bool = False
+    """Whether it has columns for inner and discontinuous entities, in place of that comparison."""
 
     @property
     def rows(self) -> list[Ablation]:
@@ -85,7 +102,9 @@ _LEARNED = {"words.vectors": False, "words.attributes": ["ORTH"]}
 _NORG = Ablation(
     "norg", "norne-nob", "paper", "gold", 0, "whole", "NorG", 96.48, others={"training.max_epochs": 10}
 )
-_TCAA = Ablation("tcaa", "genia", title="The default", published=81.58)
+_TCAA = Ablation(
+    "tcaa", "genia", name="whole", title="The default", published=81.58, others={"training.max_epochs": 4}
+)
 
 
 def _fixed_fusion(*tasks: str) -> Settings:
@@ -102,7 +121,7 @@ def _as_published(corpus: str, title: str, published: float) -> list[Ablation]:
 def _with_a_parser(kind: type[Ablation], corpus: str) -> list[Ablation]:
     """The default `norg` without grammar, and then with a pretrained pipeline's."""
     return [
-        kind("norg", corpus, grammar=grammar, title=f"`{corpus}`, {grammar}")
+        kind("norg", corpus, grammar=grammar, title=f"`{corpus}`, {grammar}", n_seeds=3)
         for grammar in ("none", "pretrained")
     ]
 
@@ -147,7 +166,6 @@ PAPERS: dict[str, dict[str, Table]] = {
                 _with_a_parser(Ablation, "turku"),
                 *(_with_a_parser(SmallAblation, corpus) for corpus in ("dane-500", "tweets", "science")),
             ],
-            n_seeds=3,
         ),
     },
     "bem": {
@@ -169,6 +187,14 @@ PAPERS: dict[str, dict[str, Table]] = {
         )
     },
     "tcaa": {
+        "published": Table(
+            "test",
+            [
+                [Ablation("tcaa", "genia", title="The default", n_seeds=3)],
+                [Ablation("tcaa", "genia-discontinuous", title="The default, with coordinated terms")],
+            ],
+            nested=True,
+        ),
         "tcaa": Table(
             "dev",
             [
@@ -180,6 +206,6 @@ PAPERS: dict[str, dict[str, Table]] = {
                     ("no-triaffine", "No triaffine attention", 80.96, {"triaffine_width": 0}),
                 )
             ],
-        )
+        ),
     },
 }

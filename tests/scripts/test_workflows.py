@@ -13,13 +13,14 @@ from spacy.tokens import DocBin
 
 from scripts import __main__ as commands
 from scripts import ablations
-from scripts.ablations import paper_runs, write_paper
+from scripts.ablations import discontinuous_f1, inner_recall, paper_runs, write_paper
 from scripts.papers import PAPERS, Ablation, SmallAblation, Table
 from scripts.runs import Run
 from scripts.writing import RECORDS
 from spacy_ner_grammar.evaluation import evaluate_pipeline
 from spacy_ner_grammar.formats import read_docs
 from spacy_ner_grammar.models.table import MODELS
+from spacy_ner_grammar.runtime.entities import Entity
 from spacy_ner_grammar.training.config import override, shipped_config
 
 pytestmark = pytest.mark.slow
@@ -160,11 +161,21 @@ def test_a_flat_models_ablations_are_the_published_architecture_on_plain_sentenc
         assert run.output.parent.name == "ablations" or (run.config == "paper" and not run.settings)
 
 
-def test_tcaas_ablations_vary_the_usual_run_and_never_replace_it():
+def test_tcaas_ablations_vary_the_default_for_one_length_and_never_replace_the_usual_run():
     whole, *variants = PAPERS["tcaa"]["tcaa"].rows
-    assert whole.output == Path("training/tcaa-genia") and not whole.settings
-    for run in variants:
-        assert run.config == "default" and run.output.parent.name == "ablations"
+    assert not whole.settings
+    for run in whole, *variants:
+        assert (
+            run.config == "default" and run.output.parent.name == "ablations" and run.others == whole.others
+        )
+
+
+def test_inner_and_discontinuous_entities_are_scored_apart():
+    outer, inner, missed = (Entity((edges,), "DNA") for edges in ((0, 9), (0, 4), (5, 9)))
+    parts, spurious = Entity(((10, 11), (16, 20)), "DNA"), Entity(((12, 13), (16, 20)), "DNA")
+    found, gold = [{outer, inner}, {parts, spurious}], [{outer, inner, missed}, {parts}]
+    assert (inner_recall(found, gold), discontinuous_f1(found, gold)) == (50.0, 66.67)
+    assert inner_recall(found, [{outer}, set()]) is discontinuous_f1(found, [{outer}, set()]) is None
 
 
 def test_table_7_of_bem_ner_fuses_only_the_named_features_and_learns_no_weight():
