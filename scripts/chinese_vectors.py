@@ -62,7 +62,9 @@ def join_vectors(vocab: Vocab, words: list[str], rows: np.ndarray) -> Vectors:
     with_new = np.hstack([np.array([vocab.get_vector(word) for word in words]) / scale, rows])
     old_alone = np.hstack([old / scale, np.zeros((len(old), rows.shape[1]), "f")])
     _, directions = np.linalg.eigh(with_new.T @ with_new)
-    data = np.vstack([old_alone, with_new]) @ directions[:, -old.shape[1] :]
+    # Dropout would harm a vector that has most of its length in a few columns, so a rotation spreads it.
+    rotation, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(old.shape[1],) * 2))
+    data = np.vstack([old_alone, with_new]) @ directions[:, -old.shape[1] :] @ rotation
     joined = Vectors(strings=vocab.strings, data=data.astype("f"))
     new_rows = {vocab.strings.add(word): row for row, word in enumerate(words, len(old))}
     for key, row in (vocab.vectors.key2row | new_rows).items():

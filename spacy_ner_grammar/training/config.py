@@ -310,15 +310,12 @@ def _use_spans_key(options: TrainingOptions, config: Config, splits: Splits, bas
 
 
 def use_tokenizer(config: Config, tokenizer: dict[str, Any]) -> None:
-    """Use the base pipeline's kind of tokenizer."""
+    """Use the base pipeline's kind of tokenizer, which the config's `before_init` must copy."""
     config["nlp"]["tokenizer"] = tokenizer
     if tokenizer.get("segmenter") == "pkuseg":
-        # spaCy initialises pkuseg again after the tokenizer is copied. That needs the model's folder, and it
-        # drops the user dictionary, which a second copy brings back.
         initialize = config["initialize"]
-        initialize["tokenizer"] = {"pkuseg_model": "${paths.base}/tokenizer/pkuseg_model"}
-        block = {"@callbacks": "spacy_ner_grammar.load_tokenizer.v1", "pipeline": BASE}
-        initialize["after_init"] = block | {"then": initialize.get("after_init")}
+        block = {"@callbacks": "spacy_ner_grammar.keep_segmenter.v1", "first": initialize["before_init"]}
+        initialize.update(before_init=block, tokenizer={})
 
 
 def _go_without_vectors(config: Config) -> None:

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
@@ -135,15 +134,17 @@ def create_add_infixes(
     return callback
 
 
-@registry.callbacks("spacy_ner_grammar.load_tokenizer.v1")
-def create_load_tokenizer(
-    pipeline: str, then: Callable[[Language], Language] | None = None
-) -> Callable[[Language], Language]:
-    """For [initialize.after_init]: load the tokenizer in the folder `pipeline`. `then` runs afterwards."""
+@registry.callbacks("spacy_ner_grammar.keep_segmenter.v1")
+def create_keep_segmenter(first: Callable[[Language], object]) -> Callable[[Language], Language]:
+    """For [initialize.before_init]: run the callback `first`, and keep the pkuseg segmenter that it copied.
+
+    spaCy would go on to build a new one, which has no user dictionary.
+    """
 
     def callback(nlp: Language) -> Language:
+        first(nlp)
         tokenizer: Any = nlp.tokenizer
-        tokenizer.from_disk(Path(pipeline, "tokenizer"))
-        return then(nlp) if then else nlp
+        tokenizer.initialize = lambda get_examples, nlp: None
+        return nlp
 
     return callback
