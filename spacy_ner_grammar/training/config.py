@@ -9,11 +9,13 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
+import srsly
 from spacy.language import Language
 from spacy.util import load_config
 from thinc.api import Config
 
 from ..errors import InputError, check_choice
+from ..files import replacing
 from ..models.hub import revision
 from ..models.table import MODELS, ModelDescription
 from ..runtime.entities import GOLD_KEY
@@ -25,6 +27,7 @@ from .splits import Splits, copy_gold, count_labels, suitable_model, treebank_of
 from .tokenizer import add_infixes, count_unreachable, learn_infixes
 
 BASE = "${paths.base}"
+_PKUSEG_MODEL = f"{BASE}/tokenizer/pkuseg_model"
 ENCODERS = {"en": "FacebookAI/roberta-base", "zh": "google-bert/bert-base-chinese"}
 """The transformer for a language that has one of its own here. The others get a multilingual one."""
 MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"
@@ -310,12 +313,25 @@ def _use_spans_key(options: TrainingOptions, config: Config, splits: Splits, bas
 
 
 def use_tokenizer(config: Config, tokenizer: dict[str, Any]) -> None:
-    """Use the base pipeline's kind of tokenizer, which the config's `before_init` must copy."""
+    """Use the base pipeline's kind of tokenizer."""
     config["nlp"]["tokenizer"] = tokenizer
     if tokenizer.get("segmenter") == "pkuseg":
-        initialize = config["initialize"]
-        block = {"@callbacks": "spacy_ner_grammar.keep_segmenter.v1", "first": initialize["before_init"]}
-        initialize.update(before_init=block, tokenizer={})
+        # spaCy initialises pkuseg again after the tokenizer is copied, so it needs the model's folder too.
+        config["initialize"]["tokenizer"] = {"pkuseg_model": _PKUSEG_MODEL}
+
+
+def keep_user_dictionary(config: Config, folder: Path) -> None:
+    """Write any user dictionary of the base's segmenter into `folder`, and name it: spaCy would drop it."""
+    settings = config["initialize"].get("tokenizer") or {}
+    if settings != {"pkuseg_model": _PKUSEG_MODEL}:
+        return
+    base = Path(config.interpolate()["paths"]["base"])
+    entries, *_ = srsly.read_msgpack(base / "tokenizer" / "pkuseg_processors")
+    if entries:
+        path = folder.resolve() / "user-dictionary.txt"
+        with replacing(path) as temporary:
+            temporary.write_text("".join(f"{word}\t{tag}\n" for word, tag in entries), encoding="utf-8")
+        set_path(config, settings, "pkuseg_user_dict", path)
 
 
 def _go_without_vectors(config: Config) -> None:

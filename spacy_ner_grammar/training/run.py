@@ -21,7 +21,7 @@ from ..pipeline.loading import load_pipeline
 from ..pipeline.provenance import HELD_OUT, META_KEY, record_parents, record_training
 from . import extending, fine_tuning, refitting
 from .base import added_component, credits, find_base
-from .config import build_config, check_config, choose_model, parser_config, set_path
+from .config import build_config, check_config, choose_model, keep_user_dictionary, parser_config, set_path
 from .corpus import READER
 from .loop import train_loop, training_device
 from .options import RunOptions, TrainingOptions, paths_among
@@ -197,6 +197,7 @@ def _train(options: TrainingOptions, run: Run, nlp: Language, *, is_refit: bool 
     config, splits, folder = run.config, run.splits, run.folder
     for name, file in zip(splits._fields, _SPLITS, strict=True):
         set_path(config, config["paths"], name, folder.resolve() / file)
+    keep_user_dictionary(config, folder / "corpus")
     fit_schedule(config, splits.train, nlp, run.fixed)
 
     fingerprint, has_model = _fingerprint(config, splits), (folder / BEST).exists()

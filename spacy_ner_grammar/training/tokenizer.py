@@ -1,4 +1,4 @@
-"""Setting up a run's tokenizer, and learning where it must split from entities that end inside its tokens."""
+"""Learning where the tokenizer must split, from training entities that end inside its tokens."""
 
 import re
 from collections import Counter
@@ -129,22 +129,6 @@ def create_add_infixes(
         add_infixes(nlp, infixes)
         if invisible:
             split_off_invisible(nlp)
-        return nlp
-
-    return callback
-
-
-@registry.callbacks("spacy_ner_grammar.keep_segmenter.v1")
-def create_keep_segmenter(first: Callable[[Language], object]) -> Callable[[Language], Language]:
-    """For [initialize.before_init]: run the callback `first`, and keep the pkuseg segmenter that it copied.
-
-    spaCy would go on to build a new one, which has no user dictionary.
-    """
-
-    def callback(nlp: Language) -> Language:
-        first(nlp)
-        tokenizer: Any = nlp.tokenizer
-        tokenizer.initialize = lambda get_examples, nlp: None
         return nlp
 
     return callback
