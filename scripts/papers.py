@@ -102,6 +102,15 @@ _LEARNED = {"words.vectors": False, "words.attributes": ["ORTH"]}
 _NORG = Ablation(
     "norg", "norne-nob", "paper", "gold", 0, "whole", "NorG", 96.48, others={"training.max_epochs": 10}
 )
+_BEM = OnOwnVectors(
+    "bem",
+    "weibo",
+    "paper",
+    name="whole",
+    title="BEM-NER",
+    published=64.47,
+    others={"training.max_epochs": 15},
+)
 _TCAA = Ablation(
     "tcaa", "genia", name="whole", title="The default", published=81.58, others={"training.max_epochs": 4}
 )
@@ -169,11 +178,24 @@ PAPERS: dict[str, dict[str, Table]] = {
         ),
     },
     "bem": {
+        "vectors": Table(
+            "test",
+            [
+                [
+                    Ablation("bem", "weibo", "paper", name="md", title="`paper`", others=_BEM.others),
+                    replace(_BEM, title="`paper`, own vectors"),
+                ],
+                [
+                    Ablation("bem", "weibo", title="The default", n_seeds=3),
+                    OnOwnVectors("bem", "weibo", name="default", title="The default, own vectors", n_seeds=3),
+                ],
+            ],
+        ),
         "bem": Table(
-            "dev",
+            "test",
             [
                 _vary(
-                    Ablation("bem", "weibo", "paper", title="BEM-NER", published=64.47),
+                    _BEM,
                     ("no-boundaries", "No boundary tasks", 62.60, {"boundary_tasks": False}),
                     ("no-characters", "No characters", 61.11, {"character_width": 0}),
                     ("neither", "Neither", 59.57, {"boundary_tasks": False, "character_width": 0}),
@@ -184,7 +206,7 @@ PAPERS: dict[str, dict[str, Table]] = {
                     ("fixed", "Both, fixed weights", 64.03, _fixed_fusion("start", "end")),
                 )
             ],
-        )
+        ),
     },
     "tcaa": {
         "published": Table(
