@@ -102,15 +102,6 @@ _LEARNED = {"words.vectors": False, "words.attributes": ["ORTH"]}
 _NORG = Ablation(
     "norg", "norne-nob", "paper", "gold", 0, "whole", "NorG", 96.48, others={"training.max_epochs": 10}
 )
-_BEM = OnOwnVectors(
-    "bem",
-    "weibo",
-    "paper",
-    name="whole",
-    title="BEM-NER",
-    published=64.47,
-    others={"training.max_epochs": 15},
-)
 _TCAA = Ablation(
     "tcaa", "genia", name="whole", title="The default", published=81.58, others={"training.max_epochs": 4}
 )
@@ -119,6 +110,24 @@ _TCAA = Ablation(
 def _fixed_fusion(*tasks: str) -> Settings:
     """A row of BEM-NER's Table 7: the attention plus these tasks' features, with no learned weights."""
     return {"fused": list(tasks), "fixed_fusion": ["attention", *tasks]}
+
+
+def _bem_rows() -> list[Ablation]:
+    """BEM-NER and its ablations on the trained vectors, and last, the whole model without those."""
+    length = {"training.max_epochs": 15}
+    rows = _vary(
+        OnOwnVectors("bem", "weibo", "paper", name="whole", title="BEM-NER", published=64.47, others=length),
+        ("no-boundaries", "No boundary tasks", 62.60, {"boundary_tasks": False}),
+        ("no-characters", "No characters", 61.11, {"character_width": 0}),
+        ("neither", "Neither", 59.57, {"boundary_tasks": False, "character_width": 0}),
+        ("bio", "BIO tags", 64.08, {"scheme": "BIO"}),
+        ("bios", "BIOS tags", 64.29, {"scheme": "BIOS"}),
+        ("only-start", "Start features only, fixed weights", 63.81, _fixed_fusion("start")),
+        ("only-end", "End features only, fixed weights", 63.65, _fixed_fusion("end")),
+        ("fixed", "Both, fixed weights", 64.03, _fixed_fusion("start", "end")),
+    )
+    title = "spaCy's vectors and segmenter"
+    return [*rows, Ablation("bem", "weibo", "paper", name="md", title=title, others=length)]
 
 
 def _as_published(corpus: str, title: str, published: float) -> list[Ablation]:
@@ -178,33 +187,14 @@ PAPERS: dict[str, dict[str, Table]] = {
         ),
     },
     "bem": {
+        "bem": Table("test", [_bem_rows()]),
         "vectors": Table(
             "test",
             [
                 [
-                    Ablation("bem", "weibo", "paper", name="md", title="`paper`", others=_BEM.others),
-                    replace(_BEM, title="`paper`, own vectors"),
-                ],
-                [
                     Ablation("bem", "weibo", title="The default", n_seeds=3),
-                    OnOwnVectors("bem", "weibo", name="default", title="The default, own vectors", n_seeds=3),
-                ],
-            ],
-        ),
-        "bem": Table(
-            "test",
-            [
-                _vary(
-                    _BEM,
-                    ("no-boundaries", "No boundary tasks", 62.60, {"boundary_tasks": False}),
-                    ("no-characters", "No characters", 61.11, {"character_width": 0}),
-                    ("neither", "Neither", 59.57, {"boundary_tasks": False, "character_width": 0}),
-                    ("bio", "BIO tags", 64.08, {"scheme": "BIO"}),
-                    ("bios", "BIOS tags", 64.29, {"scheme": "BIOS"}),
-                    ("only-start", "Start features only, fixed weights", 63.81, _fixed_fusion("start")),
-                    ("only-end", "End features only, fixed weights", 63.65, _fixed_fusion("end")),
-                    ("fixed", "Both, fixed weights", 64.03, _fixed_fusion("start", "end")),
-                )
+                    OnOwnVectors("bem", "weibo", name="default", title="With the trained vectors", n_seeds=3),
+                ]
             ],
         ),
     },

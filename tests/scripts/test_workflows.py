@@ -145,7 +145,7 @@ def config_and_settings(run):
 @pytest.mark.parametrize("model", PAPERS)
 def test_every_ablation_is_a_valid_model_of_its_own(model):
     runs = PAPERS[model][model].rows
-    assert len({repr(config_and_settings(run)[1]) for run in runs}) == len(runs)
+    assert len({(repr(config_and_settings(run)[1]), run.options()["base"]) for run in runs}) == len(runs)
 
 
 @pytest.mark.parametrize("model", ["norg", "bem"])

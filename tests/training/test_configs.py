@@ -132,11 +132,14 @@ def test_after_a_parser_tcaa_reads_chinese_by_word(pretrained):
     assert config["nlp"]["tokenizer"]["segmenter"] == "pkuseg"
 
 
-def test_a_segmenters_user_dictionary_outlasts_training_and_fine_tuning(train, export, pretrained, tmp_path):
+def test_a_segmenters_user_dictionary_serves_in_training_and_after(
+    train, export, pretrained, tmp_path, caplog
+):
     base = spacy.load(pretrained("zh_core_web_md"), exclude=["tok2vec", "tagger", "parser", "senter", "ner"])
     text, words = "国务院总理发表讲话", ["国务", "院总理发", "表讲话"]
     assert [token.text for token in base.make_doc(text)] != words
-    base.tokenizer.pkuseg_update_user_dict(words)
+    # Each training text becomes one word, so that no entity can be reached.
+    base.tokenizer.pkuseg_update_user_dict([*words, *tiny.texts("bem_ner")])
     base.vocab.reset_vectors(width=4)
     base.vocab.set_vector("北京", np.ones(4, "f"))
     base.to_disk(tmp_path / "base")
@@ -145,3 +148,4 @@ def test_a_segmenters_user_dictionary_outlasts_training_and_fine_tuning(train, e
     for output, options in ("first", first), ("tuned", ("--from", tmp_path / "first/model-best")):
         train(data, data, "--output", tmp_path / output, *options, "--training.max_steps", 2)
         assert [token.text for token in spacy.load(tmp_path / output / "model-best")(text)] == words
+    assert "6 of 6 training entities end inside a token" in caplog.text
