@@ -33,6 +33,7 @@ from ..runtime.decoding.crf import CrfDecoder
 from ..runtime.features.reader import FeatureReader, WordCache
 from ..runtime.units import Units, Window, Windowing, read_units, score_in_windows
 from .encoding import Encoding, pin_revisions
+from .forking import delaying_forks
 
 Sizes = dict[str, int]
 """The sizes that depend on the training data, such as `n_labels` and `encoded_width`. They are saved."""
@@ -126,8 +127,9 @@ def register_architecture(
 
 @contextmanager
 def _own_torch_state(*, training: bool) -> Iterator[None]:
-    """Turn off the program's autocast, and have gradients exactly when training."""
+    """Turn off the program's autocast, have gradients exactly when training, and hold back its forks."""
     with ExitStack() as stack:
+        stack.enter_context(delaying_forks())
         stack.enter_context(torch.inference_mode(not training))
         stack.enter_context(torch.set_grad_enabled(training))
         for device in "cpu", "cuda":

@@ -234,8 +234,13 @@ def test_a_child_that_is_forked_while_a_thread_is_in_the_encoder_can_read_a_text
             forked.wait(0.2)
         return encoder(docs, is_train)
 
+    def serve():
+        tiny.run(nlp, text)
+        # A thread that ends takes a lock inside MKL, after Python is done with it. No fork can wait for that.
+        forked.wait()
+
     model.layers[0] = Model("lingering", linger)
-    thread = threading.Thread(target=tiny.run, args=(nlp, text))
+    thread = threading.Thread(target=serve)
     thread.start()
     inside.wait()
     child = os.fork()

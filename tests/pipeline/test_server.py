@@ -1,5 +1,7 @@
 import json
+import os
 import pickle
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -57,6 +59,28 @@ def test_threads_give_what_one_does(nlp, saved, factory):
         for text, wanted in zip(texts, expected, strict=True):
             assert list(pool.map(work, [text] * 4)) == [wanted] * 4
         assert list(pool.map(work, texts)) == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_waits_for_a_thread_that_is_in_the_network(nlp, factory):
+    inside, forked, left = threading.Event(), threading.Event(), threading.Event()
+
+    def linger(*_):
+        inside.set()
+        forked.wait(0.2)
+        left.set()
+
+    nlp.get_pipe(factory).model.shim.network.register_forward_pre_hook(linger)
+    thread = threading.Thread(target=tiny.run, args=(nlp, tiny.texts(factory)[0]))
+    thread.start()
+    assert inside.wait(60)
+    child = os.fork()
+    if not child:
+        os._exit(0 if left.is_set() else 1)
+    forked.set()
+    thread.join()
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_a_memory_zone_leaves_nothing_behind(nlp, factory):
