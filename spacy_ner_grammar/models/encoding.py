@@ -1,6 +1,5 @@
 """Feeding a network from a transformer or another spaCy encoder (the `tok2vec` setting)."""
 
-import os
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -24,11 +23,6 @@ FROZEN = "frozen"
 
 # Thinc switches a transformer to eval mode and back around each call, so only one thread may be inside.
 _PREDICTING = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    # A fork waits for that thread. Otherwise the child would inherit the lock with nobody to release it.
-    os.register_at_fork(
-        before=_PREDICTING.acquire, after_in_parent=_PREDICTING.release, after_in_child=_PREDICTING.release
-    )
 
 
 def _run(tok2vec: Model, docs: list[Doc], is_train: bool) -> tuple[list, Callable]:
