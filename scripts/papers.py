@@ -100,7 +100,7 @@ def _vary(whole: Ablation, *variants: tuple[str, str, float | None, Settings]) -
 
 _LEARNED = {"words.vectors": False, "words.attributes": ["ORTH"]}
 _NORG = Ablation(
-    "norg", "norne-nob", "paper", "gold", 0, "whole", "NorG", 96.48, others={"training.max_epochs": 10}
+    "norg", "norne-nob", "paper", "gold", 0, "whole", "NorG", 96.48, others={"training.max_epochs": 6}
 )
 _TCAA = Ablation(
     "tcaa", "genia", name="whole", title="The default", published=81.58, others={"training.max_epochs": 4}
