@@ -105,6 +105,35 @@ _NORG = Ablation(
 _TCAA = Ablation(
     "tcaa", "genia", name="whole", title="The default", published=81.58, others={"training.max_epochs": 4}
 )
+# TCAA's whole network and all of its BERT, in what a CPU can bear: a fifth of the epochs, in sorted batches.
+# Our own wrapper trains BERT in bfloat16, and at a higher rate, since there are far fewer steps.
+_TCAA_ON_A_CPU = Ablation(
+    "tcaa",
+    "genia",
+    "paper",
+    name="paper",
+    title="`paper`, three epochs",
+    published=81.58,
+    settings={
+        "tok2vec": {
+            "@architectures": "spacy_ner_grammar.Transformer.v1",
+            "name": MODELS["tcaa"].transformer,
+            "dropout": 0.0,
+            "int8": True,
+            "learn_rate_scale": 5.0,
+        }
+    },
+    others={
+        "corpora.train.given": "tokens",
+        "training.max_epochs": 3,
+        "training.batcher": {
+            "@batchers": "spacy.batch_by_padded.v1",
+            "size": 600,
+            "buffer": 512,
+            "discard_oversize": False,
+        },
+    },
+)
 
 
 def _fixed_fusion(*tasks: str) -> Settings:
@@ -202,6 +231,7 @@ PAPERS: dict[str, dict[str, Table]] = {
         "published": Table(
             "test",
             [
+                [_TCAA_ON_A_CPU],
                 [Ablation("tcaa", "genia", title="The default", n_seeds=3)],
                 [Ablation("tcaa", "genia-discontinuous", title="The default, with coordinated terms")],
             ],
