@@ -22,7 +22,8 @@ from ..models.table import MODELS
 from ..pipeline.provenance import META_KEY, read_provenance
 from ..runtime.candidates import likeliest
 from ..runtime.entities import GOLD_KEY, discontinuous_key
-from ..training.base import base_config, find_base
+from ..runtime.learned import NAMES
+from ..training.base import base_config, enabled_components, find_base
 from ..training.config import NARROW_BEM
 from ..training.options import VARIANTS, RunOptions, TrainingOptions, paths_among, takes
 from ..training.result import BEST, HISTORY, TrainingResult
@@ -182,8 +183,7 @@ def _unaware_of_dev(options: DistillationOptions, teacher: Path) -> Path:
     files = filter(Path.is_file, paths_among([options.dev]))
     if not any(filecmp.cmp(file, origin.held_out_dev, shallow=False) for file in files):
         return teacher
-    if teacher.resolve().parent != origin.held_out.parent.parent:
-        # A copy may have gained rules or names since, which the first run lacks.
+    if _has_gained(teacher, origin.held_out.parents[1] / BEST):
         options.say(
             f"Warning: {teacher} was trained on dev too, which flatters the student's score. "
             f"Give other gold as --dev, or teach with {origin.held_out}."
@@ -191,6 +191,20 @@ def _unaware_of_dev(options: DistillationOptions, teacher: Path) -> Path:
         return teacher
     options.say(f"{teacher} was trained on dev too, so {origin.held_out} teaches in its place.")
     return origin.held_out
+
+
+def _has_gained(copy: Path, trained: Path) -> bool:
+    """Whether a copy or export of a trained pipeline has other components or listed names than it has."""
+
+    def components(folder: Path) -> set[str]:
+        return set(enabled_components(base_config(folder)))
+
+    def names(folder: Path) -> set[bytes]:
+        return {path.read_bytes() for path in folder.glob(f"*/{NAMES}")}
+
+    if not is_pipeline(trained):
+        return True
+    return bool(components(copy) - components(trained) or names(copy) - names(trained))
 
 
 def _read_gold(options: DistillationOptions, nlp: Language) -> Splits:

@@ -186,6 +186,23 @@ def test_a_teacher_that_was_refitted_on_dev_does_not_teach_it(train, export, tex
                 tmp_path / "teacher/model-best", texts, output=tmp_path / "out", dev=given
             )
 
+    def copy_with(name, change):
+        nlp = spacy.load(tmp_path / "teacher/model-best")
+        change(nlp)
+        (tmp_path / name).mkdir()
+        nlp.to_disk(tmp_path / name / "model")
+        return tmp_path / name / "model"
+
+    spacy_ner_grammar.export(tmp_path / "teacher/model-best", tmp_path / "exported")
+    for copy, expected in (
+        (tmp_path / "exported", "teacher/held-out"),
+        (copy_with("plain", lambda nlp: None), "teacher/held-out"),
+        (copy_with("ruled", lambda nlp: nlp.add_pipe("entity_ruler")), "ruled"),
+        (copy_with("listed", lambda nlp: nlp.get_pipe("norg").add_names([("Bodø", "LOC")])), "listed"),
+    ):
+        with pytest.raises(InputError, match=f"taught by {expected}\\."):
+            spacy_ner_grammar.distill(copy, texts, output=tmp_path / "out")
+
     train(data, dev, "--output", tmp_path / "second", *options, *ONE_STEP)
     ensemble = [tmp_path / name / "model-best" for name in ("teacher", "second")]
     with pytest.raises(InputError, match=r"taught by second/held-out\."):
