@@ -10,6 +10,7 @@ import typer
 
 from spacy_ner_grammar.cli import main
 from spacy_ner_grammar.errors import InputError, check_choice
+from spacy_ner_grammar.process import keep_few_kernels
 
 from .ablations import measure_row, paper_runs, plot_norg, write_paper
 from .benchmark import BENCHMARK_CORPORA, record_finished_runs, write_record, write_table
@@ -149,4 +150,5 @@ def unquote(word: str) -> str:
 
 if __name__ == "__main__":
     sys.argv[1:] = map(unquote, sys.argv[1:])
+    keep_few_kernels()
     main(app)
